@@ -67,7 +67,7 @@ WITH RECURSIVE reached(node, latest) AS (
     SELECT node, max(latest) AS latest FROM reached GROUP BY node
 )
 SELECT true, id, NULL::uuid, NULL::uuid, timestamp, object_type_id, properties
-FROM nodes WHERE id = ANY(ARRAY(SELECT node FROM best))
+FROM nodes JOIN best ON id = node
 UNION ALL
 SELECT false, id, source_id, destination_id, timestamp, event_id, properties FROM best, LATERAL (
     SELECT * FROM edges

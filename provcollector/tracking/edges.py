@@ -1,7 +1,8 @@
 """Reads the edges that carry information to or from a set of nodes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 
@@ -25,6 +26,9 @@ class Hop(msgspec.Struct, frozen=True, gc=False):
     key: int
 
 
+# The nodes to expand, each with the first and last time of the edges to read.
+type Frontier = Mapping[Place, tuple[int, int]]
+
 _SQL = load_queries(__file__)
 
 
@@ -36,10 +40,16 @@ class Flows:
     events: Collection[int]
     objects: Collection[int] | None = None
 
-    def beyond(
-        self, direction: Direction, frontier: Mapping[Place, tuple[int, int]], limit: int
-    ) -> list[Hop]:
+    def beyond(self, direction: Direction, frontier: Frontier, limit: int) -> list[Hop]:
         """Up to `limit` hops from the frontier's nodes, each within that node's period."""
+        # In the order of the indexes.
+        ordered = sorted(frontier, key=attrgetter("id.int"))
+        read = partial(self._hops, direction, frontier, limit)
+        return self.places.snapshot.lanes.gather(read, ordered, limit)
+
+    def _hops(
+        self, direction: Direction, frontier: Frontier, limit: int, share: Sequence[Place]
+    ) -> list[Hop]:
         places, snapshot = self.places, self.places.snapshot
         flowing = set(self.events) - {snapshot.id_of(kind) for kind in NO_FLOW}
         inward = flowing & {snapshot.id_of(kind) for kind in INWARD}
@@ -47,7 +57,7 @@ class Flows:
         by_source, by_destination = (
             (inward, outward) if direction == "backward" else (outward, inward)
         )
-        nears, lows, highs = self._narrowed(frontier)
+        nears, lows, highs = self._narrowed(frontier, share)
         if not nears:
             return []
         values = {
@@ -69,12 +79,12 @@ class Flows:
         return hops
 
     def _narrowed(
-        self, frontier: Mapping[Place, tuple[int, int]]
+        self, frontier: Frontier, share: Sequence[Place]
     ) -> tuple[list[Place], list[int], list[int]]:
-        """Keeps each node to its own days, and puts them in the order of the indexes."""
-        self.places.load(frontier)
+        """Keeps each node to its own days."""
+        self.places.load(share)
         nears, lows, highs = [], [], []
-        for place in sorted(frontier, key=attrgetter("id.int")):
+        for place in share:
             low, high = frontier[place]
             if low <= place.until and place.since <= high:
                 nears.append(place)
