@@ -45,6 +45,7 @@ class LiveRowsError(Exception):
 class Merged(NamedTuple):
     new_events: int
     rebuilt_because: str | None
+    is_new_host: bool
 
 
 @dataclass
@@ -83,6 +84,7 @@ class Histories:
         with self._conn.transaction(), closing(ExternalSort()) as fresh:
             uuid = UUID(bytes=agent)
             [host] = self._hosts(_SQL["host"], uuid) or [Host(uuid, VERSION, self._recipe)]
+            is_new_host = not host.events
             added, replaced = self._take_unknown(host, sorted_claims, fresh)
             first = next(iter(fresh), None)
             reason = None
@@ -100,7 +102,7 @@ class Histories:
                 self._rebuild(host, fresh, reason)
             elif first:
                 self._append(host, fresh)
-        return Merged(added, reason)
+        return Merged(added, reason, is_new_host)
 
     def edge_count(self, agent: bytes) -> int:
         [(count,)] = self._conn.execute(_SQL["edge_count"], [self._agent_id(UUID(bytes=agent))])

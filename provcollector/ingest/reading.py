@@ -1,7 +1,9 @@
 """Reads files, and sorts their events by host and event id."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import batched, chain, groupby
 from operator import itemgetter
 from typing import Self
@@ -13,7 +15,7 @@ from provcollector.events.admission import InvalidEventError, checked
 from provcollector.importers import Source
 from provcollector.importers.mappings.audit import DRAFT_PREFIX
 from provcollector.ingest.drafts import DraftCount
-from provcollector.ingest.records import ID_BYTES, to_claim, to_record
+from provcollector.ingest.records import ID_BYTES, KEY_BYTES, to_claim, to_record
 from provcollector.ingest.sorting import ExternalSort, blocks
 from provcollector.ingest.summary import FileSummary, OnProgress
 from provcollector.text import printable
@@ -21,6 +23,7 @@ from provcollector.text import printable
 _READ_BYTES = 1 << 18
 _STORE_BYTES = 4 << 20
 _CLAIMS_PER_REPORT = 100
+_NOT_COUNTED = "the run has not finished, so its audit records are not counted yet"
 
 _agent = itemgetter(slice(ID_BYTES))
 _after_agent = itemgetter(slice(ID_BYTES, None))
@@ -60,7 +63,17 @@ class Input:
             file.sha256, file.format, file.records = source.sha256, source.format, source.records
             file.skipped = {printable(reason): count for reason, count in source.skipped.items()}
             self.files.append(file)
-        self._drafts.add_to(self.files)
+
+    def counting_drafts(self, new_hosts: Container[bytes]) -> AbstractContextManager[None]:
+        """Completes `files` while the block resolves the hosts that had no history."""
+        return self._drafts.adding_to(self.files, new_hosts)
+
+    def files_before_counting(self) -> list[FileSummary]:
+        """Those with drafts say that their counts fall short."""
+        return [
+            replace(file, error=file.error or _NOT_COUNTED) if n in self._drafts.files else file
+            for n, file in enumerate(self.files)
+        ]
 
     @property
     def stitched_hosts(self) -> set[bytes]:
@@ -96,9 +109,10 @@ class Input:
             except InvalidEventError as invalid:
                 rejections.append(msgspec.msgpack.encode((str(invalid), payload)))
                 continue
-            claims.append(agent + to_claim(to_record(event)))
-            if payload.startswith(DRAFT_PREFIX):
-                drafts.append(claims[-1])
+            record = to_record(event)
+            claims.append(agent + to_claim(record))
+            if record.startswith(DRAFT_PREFIX, KEY_BYTES):
+                drafts.append(agent + record)
             timestamps.append(event.timestamp)
         self._claims.extend(claims)
         self._rejected.extend(rejections)

@@ -15,7 +15,7 @@ from provcollector.events.provenance_pb2 import CREATE, DESTROY, UNIFY, Provenan
 ID_BYTES = 16
 _ORDER = struct.Struct(">IQQB")
 _PLACE_BYTES = 12
-_KEY_BYTES = _ORDER.size + ID_BYTES
+KEY_BYTES = _ORDER.size + ID_BYTES
 _CLAIM_BYTES = ID_BYTES + 12
 
 # Among events of one instant, an object's start comes before its uses, and its end after them.
@@ -38,8 +38,8 @@ def _part(start: int, stop: int | None = None) -> Callable[[bytes], bytes]:
     return itemgetter(slice(start, stop))
 
 
-sort_key = _part(0, _KEY_BYTES)
-payload = _part(_KEY_BYTES)
+sort_key = _part(0, KEY_BYTES)
+payload = _part(KEY_BYTES)
 _place = _part(0, _PLACE_BYTES)
 _timestamp = _part(_PLACE_BYTES, _PLACE_BYTES + 8)
 
@@ -68,7 +68,7 @@ def days(records: Iterable[bytes]) -> list[int]:
 def to_claim(record: bytes) -> bytes:
     """Of two payloads with one id the longer wins, as it holds more evidence; then a hash does."""
     variant = (0xFFFFFFFF - len(record)).to_bytes(4) + blake2b(record, digest_size=8).digest()
-    return record[_ORDER.size : _KEY_BYTES] + variant + record
+    return record[_ORDER.size : KEY_BYTES] + variant + record
 
 
 def winners(sorted_claims: Iterable[bytes]) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ from provcollector.ingest.flow import resolve
 from provcollector.ingest.history import Histories, LiveRowsError
 from provcollector.ingest.reading import Input
 from provcollector.ingest.recipe import for_import
-from provcollector.ingest.summary import IncompleteIngestError, OnProgress, Summary
+from provcollector.ingest.summary import FileSummary, IncompleteIngestError, OnProgress, Summary
 from provcollector.pipeline.garbage import collect_garbage_rarely
 from provcollector.pipeline.steps import run_chain
 from provcollector.postgres.connection import Connection, connect, describe, explained
@@ -51,9 +51,13 @@ def ingest_files(
         histories = Histories(conn, writer, processing)
         # A draft gives any number of edges, so those of its host are counted in the graph.
         edges_before = sum(map(histories.edge_count, given.stitched_hosts))
-        problems += _merge(given, histories, summary, on_progress)
+        new_hosts, refusals = _merge(given, histories, summary, on_progress)
+        problems += refusals
         _store_evidence(conn, writer, given)
-        resolve(conn, histories, writer, processing, on_progress)
+        with given.counting_drafts(new_hosts):
+            resolve(conn, histories, writer, processing, on_progress)
+        if given.stitched_hosts:
+            _store_sources(conn, given.files)
         added = sum(map(histories.edge_count, given.stitched_hosts)) - edges_before
         summary.new_events = min(summary.new_events + max(added, 0), summary.events)
     if problems:
@@ -63,8 +67,9 @@ def ingest_files(
 
 def _merge(
     given: Input, histories: Histories, summary: Summary, on_progress: OnProgress
-) -> list[str]:
-    refusals = []
+) -> tuple[set[bytes], list[str]]:
+    """Returns the agents that had no history, and a message for each that was refused."""
+    new_hosts, refusals = set(), []
     for agent, claims in given.hosts(lambda done: on_progress("Sorting", done, given.claim_count)):
         name = given.name(agent)
         try:
@@ -75,11 +80,13 @@ def _merge(
                 "delete edges that did not come from ingest; use --case NAME for these files"
             )
             continue
+        if merged.is_new_host:
+            new_hosts.add(agent)
         if agent not in given.stitched_hosts:
             summary.new_events += merged.new_events
         if merged.rebuilt_because:
             summary.rebuilt[name] = merged.rebuilt_because
-    return refusals
+    return new_hosts, refusals
 
 
 def _store_evidence(conn: Connection, writer: GraphWriter, given: Input) -> None:
@@ -91,5 +98,9 @@ def _store_evidence(conn: Connection, writer: GraphWriter, given: Input) -> None
             # One origin for all files, so that files which overlap add no second copy.
             writer.reject(reason, payload, origin="ingest")
         writer.commit()
-    rows = [asdict(file) | {"skipped": Jsonb(file.skipped)} for file in given.files]
+    _store_sources(conn, given.files_before_counting())
+
+
+def _store_sources(conn: Connection, files: Sequence[FileSummary]) -> None:
+    rows = [asdict(file) | {"skipped": Jsonb(file.skipped)} for file in files]
     conn.cursor().executemany(_SQL["save_source"], rows)

@@ -1,11 +1,13 @@
 import gzip
 import json
 from datetime import datetime
+from random import Random
+from unittest.mock import Mock
 
 import pytest
 
 from provcollector.events import ticks
-from provcollector.ingest import IncompleteIngestError, ingest_files
+from provcollector.ingest import IncompleteIngestError, drafts, flow, ingest_files
 from provcollector.postgres.connection import connect
 from provcollector.settings import Settings
 from tests.fixtures.commands import RECORDINGS, SHARED, needs_shared, provcollector
@@ -154,6 +156,50 @@ def test_summary_counts_edges_and_gives_each_unused_line_a_reason(database, tmp_
         },
     }
     assert len(read_graph(database).edges) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_are_the_same_for_new_hosts_and_for_those_with_a_history(
+    postgres_url, tmp_path, seed
+):
+    random = Random(seed)
+    lines = [f"node={host} {line}" for host in "abcd" for line in dropper_log()]
+    lines += [line.replace("success=yes", "success=no ") for line in random.sample(lines, 30)]
+    paths = [tmp_path / f"{number}.log" for number in range(3)]
+    for path in paths:
+        path.write_text("".join(random.sample(lines, len(lines) // 2)))
+    earlier = tmp_path / "earlier.log"
+    earlier.write_text("".join(line for line in lines if line.startswith(("node=a", "node=c"))))
+    ingest_files([earlier], Settings(), "mixed")
+
+    new, repeat, mixed = (
+        [list(file.lines()) for file in ingest_files(paths, Settings(), case).files]
+        for case in ("new", "new", "mixed")
+    )
+    assert new == repeat == mixed
+    assert all(any("skipped" in line for line in file) for file in new)
+
+
+def test_new_host_is_stitched_once(postgres_url, tmp_path, monkeypatch):
+    monkeypatch.delattr(drafts, "take")
+    path = tmp_path / "audit.log"
+    path.write_text("".join(dropper_log()))
+    summary = ingest_files([path], Settings())
+    assert summary.events == summary.new_events > 0
+
+
+def test_source_says_that_it_is_not_counted_until_a_run_finishes(database, tmp_path, monkeypatch):
+    path = tmp_path / "audit.log"
+    path.write_text("".join(dropper_log()))
+    with monkeypatch.context() as patch:
+        patch.setattr(flow.Commits, "commit", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            ingest_files([path], Settings())
+    [(error,)] = database.execute("SELECT error FROM sources")
+    assert "not counted" in error
+    ingest_files([path], Settings())
+    stored = database.execute("SELECT events, error FROM sources").fetchall()
+    assert stored == [(len(read_graph(database).edges), None)]
 
 
 @pytest.mark.parametrize(

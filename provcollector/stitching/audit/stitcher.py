@@ -1,5 +1,8 @@
 """Replaces drafts with the events that they give."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -11,10 +14,25 @@ from provcollector.events.types import ObjectType
 from provcollector.events.wire import field
 from provcollector.identity.store import IdentityStore
 from provcollector.importers.mappings import objects
-from provcollector.importers.mappings.audit import DRAFT_PREFIX, read_draft
-from provcollector.stitching.audit.assembly import take
+from provcollector.importers.mappings.audit import DRAFT_PREFIX, Draft, read_draft
+from provcollector.stitching.audit.assembly import Outcome, take
 from provcollector.stitching.audit.event import Account, Edge, Side
 from provcollector.stitching.audit.state import Node, State, Target
+
+# Called with an agent, each of its drafts in turn, and what `take` made of it.
+type Listener = Callable[[bytes, Draft, Outcome | None], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def reporting_to(listener: Listener) -> Iterator[None]:
+    """Lets the caller of a chain hear from the stitchers that run on its own thread."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 class AuditStitcher:
@@ -25,7 +43,7 @@ class AuditStitcher:
     def stitch(self, events: list[bytes]) -> list[bytes]:
         if not any(event.startswith(DRAFT_PREFIX) for event in events):
             return events
-        state = State(self._store)
+        state, listener = State(self._store), _listener.get()
         stitched = []
         for event in events:
             if not event.startswith(DRAFT_PREFIX):
@@ -35,7 +53,10 @@ class AuditStitcher:
                 draft = read_draft(event)
             except ValueError:
                 continue
-            if outcome := take(draft, state):
+            outcome = take(draft, state)
+            if listener:
+                listener(self._agent, draft, outcome)
+            if outcome:
                 stitched += [self._event(edge, draft.place) for edge in outcome.edges]
         state.save()
         return stitched
@@ -44,7 +65,7 @@ class AuditStitcher:
         return build.event(
             edge.kind,
             _reference(edge.source),
-            edge.destination and _reference(edge.destination),
+            _reference(edge.destination) if edge.destination else None,
             agent=self._agent,
             event_id=edge.id,
             timestamp=edge.timestamp,
