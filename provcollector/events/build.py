@@ -5,7 +5,7 @@ give the same bytes.
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from provcollector.events.properties import Value, set_value
@@ -25,7 +25,8 @@ from provcollector.events.types import EventType, ObjectType
 from provcollector.events.views_pb2 import EventView
 from provcollector.events.wire import field
 
-_LONGEST_REMEMBERED = 512
+_OF_OBJECT = ProvenanceObject.PROPERTIES_FIELD_NUMBER
+_OF_EVENT = ProvenanceEvent.PROPERTIES_FIELD_NUMBER
 
 
 class Identifier(NamedTuple):
@@ -45,9 +46,7 @@ def reference(
     persistent_identifier: bytes | None = None,
 ) -> bytes:
     """A ProvenanceObject, such as `reference(ObjectType.Process, {"PID": Identifier(4)})`."""
-    parts = [_object_header(kind, op, scope)]
-    for name, given in properties.items():
-        parts.append(_property(ProvenanceObject.PROPERTIES_FIELD_NUMBER, name, given))
+    parts = [_object_header(kind, op, scope), *_map_entries(_OF_OBJECT, properties)]
     if persistent_identifier is not None:
         number = ProvenanceObject.PERSISTENT_IDENTIFIER_FIELD_NUMBER
         parts.append(field(number, _uuid(persistent_identifier)))
@@ -68,23 +67,20 @@ def event(
 ) -> bytes:
     """A ProvenanceEvent between two references. Ids are 16 bytes, and the timestamp is in ticks."""
     header = EventView(
-        event_type=_uuid(kind.guid),
+        event_type=_recurring_uuid(kind.guid),
         timestamp=timestamp,
         source=source,
         destination=destination,
-        agent_id=_uuid(agent),
+        agent_id=_recurring_uuid(agent),
         agent_monotonic_time=monotonic_time,
         boot_id=boot_id,
         event_id=_uuid(event_id),
     ).SerializeToString()
-    if not properties:
-        return header
-    number = ProvenanceEvent.PROPERTIES_FIELD_NUMBER
-    return header + b"".join([_property(number, *named) for named in properties.items()])
+    return header + b"".join(_map_entries(_OF_EVENT, properties)) if properties else header
 
 
-def _uuid(value: bytes) -> bytes:
-    return field(1, value)
+_uuid = partial(field, 1)
+_recurring_uuid = lru_cache(maxsize=1024)(_uuid)
 
 
 @lru_cache
@@ -94,15 +90,32 @@ def _object_header(kind: ObjectType, op: IdentityOp, scope: IdentityScope) -> by
     return header.SerializeToString()
 
 
-def _property(number: int, name: str, given: Value | Identifier) -> bytes:
-    """Most values recur, so their bytes are remembered. Floats are not: 0.0 equals -0.0."""
-    if type(given) is Identifier:
-        value, behavior, priority = given
-    else:
-        value, behavior, priority = given, NONIDENTIFIER, 0  # type: ignore[assignment]
-    if isinstance(value, int) or (isinstance(value, str) and len(value) <= _LONGEST_REMEMBERED):
-        return _remembered_map_entry(number, name, value, behavior, priority)
-    return _map_entry(number, name, value, behavior, priority)
+def _map_entries(number: int, properties: Mapping[str, Value | Identifier]) -> list[bytes]:
+    entries = []
+    for name, given in properties.items():
+        if type(given) is Identifier:
+            value, behavior, priority = given
+        else:
+            value, behavior, priority = given, NONIDENTIFIER, 0  # type: ignore[assignment]
+        if type(value) is str:
+            text = value.encode()
+            entries.append(text.join(_around_text(number, name, len(text), behavior, priority)))
+        else:
+            # A float is not remembered, since 0.0 equals -0.0.
+            entry = _remembered_map_entry if isinstance(value, int) else _map_entry
+            entries.append(entry(number, name, value, behavior, priority))
+    return entries
+
+
+@lru_cache(maxsize=1 << 13)
+def _around_text(
+    number: int, name: str, size: int, behavior: IdentifierBehavior, priority: int
+) -> tuple[bytes, bytes]:
+    """An entry's bytes before and after its text. They depend only on the text's length."""
+    entry = _map_entry(number, name, " " * size, behavior, priority)
+    after = PropertyData(identifier_behavior=behavior, identifier_priority=priority)
+    end = len(entry) - after.ByteSize()
+    return entry[: end - size], entry[end:]
 
 
 def _map_entry(
@@ -115,4 +128,4 @@ def _map_entry(
     return field(number, field(1, name.encode()) + field(2, data.SerializeToString()))
 
 
-_remembered_map_entry = lru_cache(maxsize=1 << 14, typed=True)(_map_entry)
+_remembered_map_entry = lru_cache(maxsize=1 << 11, typed=True)(_map_entry)

@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid5
 
 from provcollector.events.types import NAMESPACE
+from provcollector.importers.mappings.windows_ids import LookAlikes
 
 _MOST_REASONS = 200
 _ROTATION_SUFFIX = re.compile(r"(\.\d{1,3}|-\d{8,10})?(\.gz)?$")
@@ -22,6 +23,7 @@ class Tally:
         self.records = 0
         self.skipped: Counter[str] = Counter()
         self.hosts: dict[bytes, str] = {}
+        self.look_alikes = LookAlikes()
         self._unnamed_host = host.strip() if host else _ROTATION_SUFFIX.sub("", _text(path))
 
     def skip(self, reason: str) -> None:

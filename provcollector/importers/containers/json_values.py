@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import msgspec
@@ -84,16 +84,13 @@ class _Reader:
             if first == "[" and depth < MAX_DEPTH and _ARRAY_OF_RECORDS.match(self._text, self._at):
                 self._advance(1)
                 yield from self.sequence(depth + 1)
-            elif lines := self._whole_lines():
-                yield from lines
-            else:
+            elif not (yield from self._whole_lines()):
                 yield from self._document(depth)
         if depth:
             yield self._truncated()
 
-    def _whole_lines(self) -> list[tuple[int, Any]]:
-        """The quick way through documents that have a line each."""
-        found = []
+    def _whole_lines(self) -> Generator[tuple[int, Any], None, bool]:
+        """The quick way through documents that have a line each. Returns whether there were any."""
         text, at, number = self._text, self._at, self._line
         while (end := text.find("\n", at, at + _WINDOW * 4)) > 0:
             line = text[at:end].rstrip(",\r")
@@ -103,9 +100,9 @@ class _Reader:
                 break
             if type(value) is not dict or _is_too_deep(value, line) or _is_response(value):
                 break
-            found.append((number, value))
+            yield number, value
             at, number = end + 1, number + 1
-        if found:
+        if found := at > self._at:
             self._spare += 4 * (at - self._at)
             self._at, self._line, self._indent = at, number, 0
         return found

@@ -5,8 +5,9 @@ A draft's id and place come from its record alone, never from its file or its ne
 
 import re
 from hashlib import blake2b
-from typing import NamedTuple
 from uuid import uuid5
+
+from msgspec import Struct
 
 from provcollector.events import ticks
 from provcollector.events.provenance_pb2 import PropertyData, ProvenanceEvent
@@ -79,7 +80,7 @@ def _property(name: bytes, text: str) -> bytes:
 _CHANNEL_PROPERTY = _property(b"Channel", CHANNEL)
 
 
-class Draft(NamedTuple):
+class Draft(Struct, frozen=True, gc=False):
     id: bytes
     timestamp: int
     place: int

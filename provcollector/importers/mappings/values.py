@@ -41,6 +41,7 @@ def guid(text: str | None) -> str | None:
     return f"{{{parsed}}}" if parsed and parsed.int else None
 
 
+@lru_cache(maxsize=4096)
 def guid_as_logged(text: str | None) -> str | None:
     """Windows writes a GUID within braces. One without is a tool's rendering of its bytes."""
     usual = guid(text)

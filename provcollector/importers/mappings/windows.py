@@ -1,10 +1,7 @@
 """Hands each Windows record to the mapping for its log."""
 
-from weakref import WeakKeyDictionary
-
 from provcollector.importers.mappings import security, sysmon, values
 from provcollector.importers.mappings.sysmon_record import SysmonRecord
-from provcollector.importers.mappings.windows_ids import LookAlikes
 from provcollector.importers.mappings.windows_record import Log, LogRecord
 from provcollector.importers.records import Skip, WindowsRecord
 from provcollector.importers.tally import Tally
@@ -28,8 +25,6 @@ _SHARED_LOGS = {
 # Without a provider, these fields tell an event from others of its number.
 _SYSTEM_FIELDS = {12: "StartTime", 104: "SubjectUserName", 7045: "ServiceName"}
 
-_look_alikes: WeakKeyDictionary[Tally, LookAlikes] = WeakKeyDictionary()
-
 
 def events(record: WindowsRecord, tally: Tally) -> list[bytes]:
     agent = tally.agent(record.computer)
@@ -37,7 +32,7 @@ def events(record: WindowsRecord, tally: Tally) -> list[bytes]:
     log = _log_of(record, code)
     if code is None:
         raise Skip(f"a {log.label} record has no readable EventID")
-    look_alikes = _look_alikes.get(tally) or _look_alikes.setdefault(tally, LookAlikes())
+    look_alikes = tally.look_alikes
     if log in (Log.Sysmon, Log.LinuxSysmon):
         if code in sysmon.MAPPINGS:
             return sysmon.MAPPINGS[code](SysmonRecord(record, log, code, agent, look_alikes))
@@ -51,8 +46,9 @@ def events(record: WindowsRecord, tally: Tally) -> list[bytes]:
 
 def _log_of(record: WindowsRecord, code: int | None) -> Log:
     name = (record.provider or record.channel).lower()
-    shared = (name.removeprefix("microsoft-windows-"), code or 0)
-    if log := _LOGS.get(name) or _SHARED_LOGS.get(shared):
+    if log := _LOGS.get(name):
+        return log
+    if log := _SHARED_LOGS.get((name.removeprefix("microsoft-windows-"), code or 0)):
         return log
     if record.channel.lower() in ("security", "system"):
         raise Skip(f"{record.channel.title()} event {code} of {name[:80]!r} is not imported")

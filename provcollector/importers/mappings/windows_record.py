@@ -1,6 +1,7 @@
 """What the records of all Windows logs share: a time, an id and evidence."""
 
 from enum import StrEnum
+from functools import cached_property
 
 from provcollector.events import build
 from provcollector.events.properties import Value
@@ -18,7 +19,7 @@ class Log(StrEnum):
     Security = "Security"
     System = "System"
 
-    @property
+    @cached_property
     def label(self) -> str:
         return self.name.removeprefix("Linux")
 
@@ -85,7 +86,7 @@ class LogRecord:
             self._id = self._look_alikes.next_id(self._likeness)
         else:
             self._id = windows_ids.numbered(self._likeness, self._number)
-        evidence: dict[str, Value] = {**dict(sorted(self.fields.items())), **more}
+        evidence: dict[str, Value] = dict(sorted(self.fields.items()), **more)
         if (sid := self.fields.get("SubjectUserSid", "")) not in ("", objects.NULL_SID):
             evidence["UserSID"] = sid
         if thread := values.number(self.fields.get("SourceThreadId")):
@@ -118,7 +119,7 @@ class LogRecord:
         event_id: bytes,
     ) -> bytes:
         evidence["EventID"] = self.code
-        evidence["Channel"] = self.log.value
+        evidence["Channel"] = str(self.log)
         if self._number is not None:
             evidence["RecordNumber"] = self._number
             # A process that acts and then execs within a millisecond must keep that order.

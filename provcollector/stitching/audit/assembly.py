@@ -1,6 +1,6 @@
 """Gathers the records of each audit event, and notices boots."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from provcollector.events import ticks
 from provcollector.importers.mappings.audit import PARTS, Draft
@@ -31,7 +31,7 @@ _SERIAL_DISORDER = 50
 _SERIAL_ABOUT_TO_WRAP = (1 << 32) - 1_000_000
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, frozen=True, gc=False):
     edges: list[Edge]
     # Why the event itself gave none. What it showed of its process may still have.
     skipped: str | None = None

@@ -4,6 +4,8 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from provcollector.events.provenance_pb2 import UNIFY, IdentityOp
 from provcollector.events.types import EventType
 from provcollector.importers.mappings.audit import CHANNEL, Draft, edge_id
@@ -36,13 +38,13 @@ class Account(NamedTuple):
     uid: str | None
 
 
-class Side(NamedTuple):
+class Side(Struct, frozen=True, gc=False):
     object: Node | Target | Account
     op: IdentityOp = UNIFY
     command_line: str | None = None
 
 
-class Edge(NamedTuple):
+class Edge(Struct, frozen=True, gc=False):
     kind: EventType
     source: Side
     destination: Side | None

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 type Fields = dict[str, str]
 
-_FIELD = re.compile(r"""(?<![\w\[\]-])([\w\[\]-]++)=("[^"]*+"|\(\w*+\)|[^\s"'\x1d]*+)""")
+# For speed alone, `a-z0-9` repeats part of `\w`, and a field takes the space behind it.
+_FIELD = re.compile(r"""(?<![\w\[\]-])([a-z0-9\w\[\]-]++)=("[^"]*+"|\(\w*+\)|[^\s"'\x1d]*+) ?""")
 _HEX = re.compile(r"(?:[0-9A-Fa-f]{2})*+")
 _ARGUMENT = re.compile(r"a(\d{1,7})(?:\[(\d{1,4})\])?")
 # A package manager renames a running program to `name;1a2b3c4d` before it deletes it.
