@@ -25,8 +25,8 @@ class IdentityStore(Protocol):
     def open(self, resumed: bool) -> None:
         """Called once, after the last `restore`. `resumed` says that the agent has a past."""
 
-    def snapshot(self) -> dict[bytes, bytes]:
-        """What a Bytewax snapshot should keep, to be restored later."""
+    def snapshot(self) -> Mapping[bytes, bytes]:
+        """What a Bytewax snapshot should keep. The caller copies it before the next change."""
 
     def checkpoint(self) -> Changes:
         """Called after each batch. Returns what the caller must store with that batch's events."""
@@ -57,8 +57,8 @@ class InMemoryStore:
     def open(self, resumed: bool) -> None:
         pass
 
-    def snapshot(self) -> dict[bytes, bytes]:
-        return dict(self.records)
+    def snapshot(self) -> Mapping[bytes, bytes]:
+        return self.records
 
     def checkpoint(self) -> Changes:
         return {}
@@ -91,9 +91,10 @@ class ChangelogStore:
     def open(self, resumed: bool) -> None:
         self._inner.open(resumed)
 
-    def snapshot(self) -> dict[bytes, bytes]:
+    def snapshot(self) -> Mapping[bytes, bytes]:
         # Evictions come between checkpoints, and a snapshot must not be ahead of the changelog.
-        return self._deleted | self._inner.snapshot()
+        kept = self._inner.snapshot()
+        return {**self._deleted, **kept} if self._deleted else kept
 
     def checkpoint(self) -> Changes:
         changes, self._changes, self._deleted = self._changes, {}, {}

@@ -14,6 +14,7 @@ from provcollector.identity.store import ChangelogStore, IdentityStore, InMemory
 from provcollector.ordering.buffer import Limits, ReorderBuffer, Stretch
 from provcollector.ordering.progress import Progress
 from provcollector.pipeline.items import Batch, Outcome
+from provcollector.pipeline.packing import PackedRecords
 from provcollector.processors import AgentContext, Processor
 from provcollector.processors.registry import load_chain
 from provcollector.settings import ProcessorSettings
@@ -81,7 +82,8 @@ def reorder(settings: ProcessorSettings) -> Mapper[Reordering | ReorderSnapshot,
 
 class ChainSnapshot(NamedTuple):
     lineage: str
-    records: dict[bytes, bytes]
+    # Packed until it has been pickled, which is before any step sees it again.
+    records: Any
 
 
 class AgentChain:
@@ -93,7 +95,7 @@ class AgentChain:
         self._resumed = self._opened = False
 
     def __deepcopy__(self, memo: Any) -> ChainSnapshot:
-        return ChainSnapshot(self._lineage, self._context.store.snapshot())
+        return ChainSnapshot(self._lineage, PackedRecords(self._context.store.snapshot()))
 
     def handle(self, ordered: Ordered) -> Outcome:
         batch, store = ordered.batch, self._context.store
