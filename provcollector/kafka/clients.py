@@ -119,6 +119,8 @@ def _config(
         **tuning,
         **client_properties(settings),
         "bootstrap.servers": settings.bootstrap_servers,
+        # Else a broker may answer a write, or a question about offsets, by remaking a lost topic.
+        "allow.auto.create.topics": False,
         **fixed,
     }
 

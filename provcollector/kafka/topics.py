@@ -34,8 +34,6 @@ WRITER_GROUP = "provcollector-writer"
 SHIPPER_GROUP = "provcollector-shipper"
 # A fifth topic, which only a pipeline with a shipper has.
 SHIPPER_POSITIONS = "ShipperPositions"
-# Else a broker may answer a write, or a question about offsets, by making a deleted topic again.
-NO_AUTO_CREATION = {"allow.auto.create.topics": False}
 _MAX_BATCH_BYTES = MAX_RECORD_BYTES + (1 << 20)
 
 
@@ -113,9 +111,7 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
-        self.admin = connect_admin(
-            settings.model_copy(update={"client": settings.client | NO_AUTO_CREATION})
-        )
+        self.admin = connect_admin(settings)
         self._group_readers: dict[str, _GroupReader] = {}
 
     def find(self, topic: Topic | str) -> TopicInfo | None:

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from provcollector.errors import OutageError, ProvCollectorError
 from provcollector.kafka.clients import MAX_RECORD_BYTES, error_for, make_consumer, make_producer
 from provcollector.kafka.gaps import LossError
-from provcollector.kafka.topics import NO_AUTO_CREATION, PROCESSOR_GROUP, Topic, full_name
+from provcollector.kafka.topics import PROCESSOR_GROUP, Topic, full_name
 from provcollector.settings import KafkaSettings
 
 TRANSACTION_TIMEOUT = 120
@@ -55,7 +55,6 @@ class TransactionalProducer:
             {
                 "transactional.id": f"{settings.topic_prefix}{group}-{partition}",
                 "transaction.timeout.ms": TRANSACTION_TIMEOUT * 1000,
-                **NO_AUTO_CREATION,
             },
         )
         self._group_metadata: object = None
