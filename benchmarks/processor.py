@@ -55,7 +55,8 @@ def workers(events: int) -> Iterator[Sequence[str]]:
 
 def agents(events: int) -> Iterator[Sequence[str]]:
     yield "Agents", "Objects", *RESULT_COLUMNS, "CPU per event, over 100's"
-    fleets = [simulated(Fleet(agents=count, events=events)) for count in (100, 10_000)]
+    # With few events each, the larger fleet would show only what it costs to meet an agent.
+    fleets = [simulated(Fleet(agents=count, events=4 * events)) for count in (100, 10_000)]
     results = list(measure(processor(), fleets))
     for workload, result in zip(fleets, results, strict=True):
         sizes = len({event.agent for event in workload}), len(objects(workload))

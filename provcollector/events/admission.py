@@ -1,22 +1,24 @@
 """Decides whether bytes are an event, and reads what ordering needs from them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import batched
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from provcollector.events import ticks
 from provcollector.events.provenance_pb2 import ProvenanceEvent
+from provcollector.events.runs import RUN_LENGTH, as_run
+from provcollector.events.views_pb2 import Events, EventView, EventViews, Payloads
 
 MAX_EVENT_BYTES = 1 << 20
 EARLIEST = ticks.UNIX_EPOCH
 LATEST = ticks.from_datetime(datetime(2201, 1, 1, tzinfo=UTC)) - 1
 BOOT_SHIFT = 64
-
-_parse = ProvenanceEvent.FromString
+# How a Uuid of 16 bytes begins.
+GUID_TAG = b"\x0a\x10"
 
 # (place, offset, payload). The place is `boot_id << BOOT_SHIFT | agent_monotonic_time` and the
 # offset counts arrivals, so entries sort in processing order. A plain tuple compares fastest.
@@ -36,55 +38,85 @@ class InvalidEventError(ValueError):
 def admit(
     records: Iterable[tuple[int, bytes]],
 ) -> tuple[dict[bytes, list[Entry]], list[Rejection]]:
-    """Splits (offset, payload) pairs into each agent's entries and the rejections.
-
-    An entry's payload is a bare message that parses in full and that `EventView` reads rightly.
-    """
+    """Splits (offset, payload) pairs into each agent's entries and the rejections."""
     by_agent: dict[bytes, list[Entry]] = defaultdict(list)
-    rejections = []
-    for offset, payload in records:
-        try:
-            agent, event = checked(payload)
-        except InvalidEventError as invalid:
-            rejections.append(Rejection(offset, str(invalid), payload))
-            continue
+    rejections: list[Rejection] = []
+    for offset, agent, event, payload in valid_events(records, rejections):
         place = event.boot_id << BOOT_SHIFT | event.agent_monotonic_time
-        # Serializing again merges repeated fields, of which a view would see only the last, and
-        # sorts the maps, so that equal objects have equal bytes.
-        by_agent[agent].append((place, offset, event.SerializeToString(deterministic=True)))
+        by_agent[agent].append((place, offset, payload))
     return by_agent, rejections
+
+
+def valid_events(
+    records: Iterable[tuple[int, bytes]], rejections: list[Rejection]
+) -> Iterator[tuple[int, bytes, EventView, bytes]]:
+    """Yields each one's offset, agent id, view and payload, and adds the others to `rejections`.
+
+    That payload is a bare message that parses in full and that `EventView` reads rightly.
+    """
+    for some in batched(records, RUN_LENGTH):
+        offsets, payloads = zip(*some, strict=True)
+        try:
+            run = _normalized(payloads)
+        except InvalidEventError as invalid:
+            if len(some) == 1:
+                rejections.append(Rejection(offsets[0], str(invalid), payloads[0]))
+            else:
+                for record in some:
+                    yield from valid_events([record], rejections)
+            continue
+        events, normal = EventViews.FromString(run).each[:], Payloads.FromString(run).each[:]
+        for offset, event, payload, given in zip(offsets, events, normal, payloads, strict=True):
+            agent = event.agent_id
+            if agent[:2] != GUID_TAG:
+                reason = "agent_id is not 16 bytes"
+            elif event.event_id[:2] != GUID_TAG:
+                reason = "event_id is not 16 bytes"
+            elif event.event_type[:2] != GUID_TAG:
+                reason = "event_type is not 16 bytes"
+            elif not (event.source or event.HasField("source") or event.HasField("destination")):
+                reason = "neither source nor destination"
+            elif not EARLIEST <= event.timestamp <= LATEST:
+                reason = "timestamp is outside the years 1970 to 2200"
+            else:
+                yield offset, agent[2:18], event, payload
+                continue
+            rejections.append(Rejection(offset, reason, given))
 
 
 def checked(payload: bytes) -> tuple[bytes, ProvenanceEvent]:
     """Returns the agent id and the event, or raises InvalidEventError."""
-    if len(payload) > MAX_EVENT_BYTES:
-        raise InvalidEventError(f"{len(payload)} bytes is over the limit of {MAX_EVENT_BYTES}")
+    rejections: list[Rejection] = []
+    for _, agent, _, normal in valid_events([(0, payload)], rejections):
+        return agent, ProvenanceEvent.FromString(normal)
+    raise InvalidEventError(rejections[0].reason)
+
+
+def _normalized(payloads: Sequence[bytes]) -> bytes:
+    """A run of the events, serialized again.
+
+    That merges repeated fields, of which a view would see only the last, and sorts the maps, so
+    that equal objects have equal bytes.
+    """
+    # This bounds a run too, which takes many times its size while it is parsed.
+    if (size := sum(map(len, payloads))) > MAX_EVENT_BYTES:
+        raise InvalidEventError(f"{size} bytes is over the limit of {MAX_EVENT_BYTES}")
     try:
-        event = _parse(payload)
-    except DecodeError:
-        event = _parse_behind_registry_prefix(payload)
-    agent = event.agent_id.value
-    if len(agent) != 16:
-        raise InvalidEventError("agent_id is not 16 bytes")
-    if len(event.event_id.value) != 16:
-        raise InvalidEventError("event_id is not 16 bytes")
-    if len(event.event_type.value) != 16:
-        raise InvalidEventError("event_type is not 16 bytes")
-    if not (event.HasField("source") or event.HasField("destination")):
-        raise InvalidEventError("neither source nor destination")
-    if not EARLIEST <= event.timestamp <= LATEST:
-        raise InvalidEventError("timestamp is outside the years 1970 to 2200")
-    return agent, event
+        try:
+            events = Events.FromString(as_run(payloads))
+        except DecodeError:
+            events = Events.FromString(as_run(list(map(_without_registry_prefix, payloads))))
+    except (DecodeError, IndexError):
+        raise InvalidEventError("does not parse as a ProvenanceEvent") from None
+    return events.SerializeToString(deterministic=True)
 
 
-def _parse_behind_registry_prefix(payload: bytes) -> ProvenanceEvent:
+def _without_registry_prefix(payload: bytes) -> bytes:
     """The prefix is a zero byte, a 4-byte schema id, and a counted list of zigzag varints."""
-    if len(payload) > 5 and payload[0] == 0:
-        indexes = payload[5] // 2
-        position = 6
-        with suppress(IndexError, DecodeError):
-            while indexes:
-                indexes -= payload[position] < 0x80
-                position += 1
-            return _parse(payload[position:])
-    raise InvalidEventError("does not parse as a ProvenanceEvent")
+    if payload[:1] != b"\0":
+        return payload
+    indexes, position = payload[5] // 2, 6
+    while indexes:
+        indexes -= payload[position] < 0x80
+        position += 1
+    return payload[position:]

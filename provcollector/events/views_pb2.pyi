@@ -64,3 +64,21 @@ class PropertyView(_message.Message):
     key: str
     value: _provenance_pb2.PropertyData
     def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_provenance_pb2.PropertyData, _Mapping]] = ...) -> None: ...
+
+class Events(_message.Message):
+    __slots__ = ("each",)
+    EACH_FIELD_NUMBER: _ClassVar[int]
+    each: _containers.RepeatedCompositeFieldContainer[_provenance_pb2.ProvenanceEvent]
+    def __init__(self, each: _Optional[_Iterable[_Union[_provenance_pb2.ProvenanceEvent, _Mapping]]] = ...) -> None: ...
+
+class EventViews(_message.Message):
+    __slots__ = ("each",)
+    EACH_FIELD_NUMBER: _ClassVar[int]
+    each: _containers.RepeatedCompositeFieldContainer[EventView]
+    def __init__(self, each: _Optional[_Iterable[_Union[EventView, _Mapping]]] = ...) -> None: ...
+
+class Payloads(_message.Message):
+    __slots__ = ("each",)
+    EACH_FIELD_NUMBER: _ClassVar[int]
+    each: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, each: _Optional[_Iterable[bytes]] = ...) -> None: ...

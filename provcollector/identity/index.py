@@ -1,20 +1,21 @@
 """Finds identities by what they hold."""
 
-from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable
 from itertools import islice
 
 from provcollector.counters import counters
-from provcollector.identity.records import Place
+from provcollector.identity.records import Property
 
 # A reference is compared with at most this many identities for each value that it shares with
 # them. Without a bound, an agent whose objects all share a value would stall its neighbours.
 MOST_CANDIDATES = 256
+# Python keeps a number of this size in 32 bytes, and a whole hash in 48.
+_KEY_MASK = 2**60 - 1
 
 
-def identifier_key(object_type: bytes, name: str, value: bytes) -> int:
+def identifier_keys(object_type: bytes, identifiers: dict[str, Property]) -> list[int]:
     """A hash takes less memory than the value. A collision only adds a candidate to rule out."""
-    return hash((object_type, name, value))
+    return [hash((object_type, name, known[0])) & _KEY_MASK for name, known in identifiers.items()]
 
 
 class Index[Key]:
@@ -30,6 +31,8 @@ class Index[Key]:
     def add(self, keys: Iterable[Key], uuid: bytes) -> None:
         for key in keys:
             found = self._entries.setdefault(key, uuid)
+            if found is uuid:
+                continue
             if isinstance(found, dict):
                 found[uuid] = None
             elif found != uuid:
@@ -45,14 +48,19 @@ class Index[Key]:
             elif found == uuid:
                 del self._entries[key]
 
+    def rarest(self, keys: list[Key]) -> Key:
+        for key in keys:
+            if not isinstance(self._entries.get(key), dict):
+                return key
+        return min(keys, key=lambda key: len(self[key]))
+
     def search(self, required: list[Key], keys: list[Key]) -> Collection[bytes]:
-        """Those under all the `required` keys, or, if there are none, under any of `keys`."""
+        """At least those under all the `required` keys, or, with none, under any of `keys`."""
         if required:
-            found: Collection[bytes] = self[required[0]]
-            if len(required) > 1 and len(found) > 1:
-                found, *others = sorted(map(self.__getitem__, required), key=len)
-                for other in others:
-                    found = list(filter(other.__contains__, found))
+            found: Collection[bytes] = self[self.rarest(required)]
+            if len(found) > 1 and len(required) > 1:
+                for key in required:
+                    found = list(filter(self[key].__contains__, found))
             if len(found) <= MOST_CANDIDATES:
                 return found
         latest: list[bytes] = []
@@ -60,32 +68,3 @@ class Index[Key]:
             counters["candidate_lists_cut"] += len(self[key]) > MOST_CANDIDATES
             latest += islice(reversed(self[key]), MOST_CANDIDATES)
         return latest
-
-
-class EndedIndex:
-    """Maps a key to ended identities, in the order of the places where they ended."""
-
-    def __init__(self) -> None:
-        self._entries: dict[int, list[tuple[Place, bytes]]] = {}
-
-    def add(self, keys: Iterable[int], uuid: bytes, end: Place) -> None:
-        for key in keys:
-            insort(self._entries.setdefault(key, []), (end, uuid))
-
-    def remove(self, keys: Iterable[int], uuid: bytes, end: Place) -> None:
-        for key in keys:
-            ended = self._entries[key]
-            del ended[bisect_left(ended, (end, uuid))]
-            if not ended:
-                del self._entries[key]
-
-    def search(self, required: list[int], keys: list[int], place: Place) -> list[bytes]:
-        """Those that had not ended by `place`, the first to end first."""
-        found: list[bytes] = []
-        if required:
-            keys = [min(required, key=lambda key: len(self._entries.get(key, ())))]
-        for key in keys:
-            ended = self._entries.get(key, [])
-            start = bisect_left(ended, (place,))
-            found += (uuid for _, uuid in ended[start : start + MOST_CANDIDATES])
-        return found

@@ -46,7 +46,9 @@ class Lifecycle:
     def __init__(
         self, agent: bytes, table: IdentityTable, clock: Clock, retention: int, remember: bool
     ) -> None:
-        self._agent = agent
+        self._by_event, self._by_sender = (
+            blake2b(agent, digest_size=16, person=domain) for domain in (b"event", b"name")
+        )
         self._table = table
         self._clock = clock
         self._retention = retention
@@ -61,7 +63,7 @@ class Lifecycle:
         if reference.persistent_name:
             resolved = self._by_name(reference, moment, side)
         elif not reference.identifiers:
-            return Resolved(self._uuid(moment.event_id + side))
+            return Resolved(_uuid(self._by_event, moment.event_id + side))
         elif reference.op == CREATE:
             resolved = self._create(reference, moment, side)
         else:
@@ -72,13 +74,13 @@ class Lifecycle:
 
     def relate(self, uuid: bytes, other: bytes, moment: Moment) -> None:
         """Makes a new TRACK_RELATED_OBJECT identity end with the other object of its event."""
-        identity, related = self._table[uuid], self._table.get(other)
+        related = self._table.get(other)
         if related is None or other == uuid:
             return
         if related.ending:
             self._end([uuid], related.ending.place, moment)
         else:
-            self._table.put(uuid, replace(identity, related=other), identity)
+            self._table.relate(uuid, other)
 
     def power_off(self, boot: int, moment: Moment) -> None:
         self._end(self._table.until_power_off(), (boot, _LAST_MONOTONIC_TIME), moment)
@@ -86,7 +88,7 @@ class Lifecycle:
     def _unify(self, reference: Reference, moment: Moment, side: bytes) -> Resolved:
         candidates = self._candidates(reference, moment)
         succession = _next_create(reference, candidates, moment) if moment.late else None
-        ranked = []
+        tiers = {}
         repeatable = not moment.late
         for uuid, identity in candidates.items():
             tier = reference.lowest_matching_tier(identity)
@@ -97,24 +99,26 @@ class Lifecycle:
             elif reference.op == DESTROY and identity.born > moment.place:
                 pass  # It was seen alive afterwards, so it is not what was destroyed here.
             elif _could_be_there(identity, moment.place, succession):
-                # A redelivered event goes back to what it ended, even if a successor ties with it.
-                ended_here = identity.ending and identity.ending.event_id == moment.event_id
-                again = ended_here and (side == SOURCE or reference.op == DESTROY)
-                ranked.append((not again, tier, _closeness(identity, moment.place), uuid))
-        if not ranked:
-            uuid = self._uuid(moment.event_id + side)
+                tiers[uuid] = tier
+        if not tiers:
+            uuid = _uuid(self._by_event, moment.event_id + side)
             return self._make(uuid, reference, moment, b"", succession, repeatable)
-        uuid = min(ranked)[-1]
+        if len(tiers) == 1:
+            [uuid] = tiers
+        else:
+            uuid = _best(reference, tiers, candidates, moment, side)
         return Resolved(
             uuid, self._learn(uuid, candidates[uuid], reference, moment), False, repeatable
         )
 
     def _create(self, reference: Reference, moment: Moment, side: bytes) -> Resolved:
         maker = moment.event_id + side
-        own_uuid = self._uuid(maker)
+        own_uuid = _uuid(self._by_event, maker)
         if made_before := self._table.get(own_uuid):
             return Resolved(own_uuid, made_before)
         candidates = self._candidates(reference, moment)
+        if not candidates:
+            return self._make(own_uuid, reference, moment, maker, None)
         for uuid, identity in candidates.items():
             if identity.created_by == maker:
                 return Resolved(uuid, identity)
@@ -132,7 +136,7 @@ class Lifecycle:
         return self._adopt(min(made_early)[-1], reference, moment, maker)
 
     def _by_name(self, reference: Reference, moment: Moment, side: bytes) -> Resolved:
-        uuid = self._uuid(reference.persistent_name, domain=b"name")
+        uuid = _uuid(self._by_sender, reference.persistent_name)
         identity = self._table.get(uuid)
         maker = moment.event_id + side if reference.op == CREATE else b""
         if identity and not (maker and not identity.created_by):
@@ -152,8 +156,6 @@ class Lifecycle:
         self, reference: Reference, candidates: dict[bytes, Identity], moment: Moment
     ) -> Place | None:
         """Ends what a CREATE replaces. Returns where the new holder ends, if that is known."""
-        if not candidates:
-            return None
         ends = [_next_create(reference, candidates, moment)]
         displaced = []
         for uuid, identity in candidates.items():
@@ -195,7 +197,7 @@ class Lifecycle:
             end and self._ending(end, moment),
             remembered=reference.details if self._remember else None,
         )
-        self._table.put(uuid, identity, None)
+        self._table.add(uuid, identity, reference.keys)
         return Resolved(uuid, identity, True, repeatable)
 
     def _adopt(self, uuid: bytes, reference: Reference, moment: Moment, maker: bytes) -> Resolved:
@@ -214,12 +216,11 @@ class Lifecycle:
     def _learn(
         self, uuid: bytes, identity: Identity, reference: Reference, moment: Moment
     ) -> Identity:
-        named = self._named_again(identity, moment)
-        learned = named
+        learned = named = self._named_again(identity, moment)
         details = reference.details if self._remember else {}
         remembered = identity.remembered or {}
         knows_identifiers = reference.identifiers.items() <= identity.identifiers.items()
-        if not (knows_identifiers and details.items() <= remembered.items()):
+        if not knows_identifiers or (details and not details.items() <= remembered.items()):
             latest = max(moment.place, identity.learned or identity.born)
             # An event from before the last lesson fills gaps, but brings no old value back.
             merge = _newer_wins if moment.place == latest else _older_wins
@@ -280,13 +281,18 @@ class Lifecycle:
     def _made_later(self, uuid: bytes, identity: Identity, moment: Moment, side: bytes) -> bool:
         """Whether a redelivered event's source is looking at what its own destination made."""
         maker = moment.event_id + DESTINATION
-        return side == SOURCE and (identity.created_by == maker or uuid == self._uuid(maker))
+        return side == SOURCE and (
+            identity.created_by == maker or uuid == _uuid(self._by_event, maker)
+        )
 
-    def _uuid(self, seed: bytes, domain: bytes = b"event") -> bytes:
-        digest = bytearray(blake2b(self._agent + seed, digest_size=16, person=domain).digest())
-        digest[6] = digest[6] & 0x0F | 0x80  # RFC 9562: version 8,
-        digest[8] = digest[8] & 0x3F | 0x80  # and its variant.
-        return bytes(digest)
+
+def _uuid(begun: blake2b, seed: bytes) -> bytes:
+    hashed = begun.copy()
+    hashed.update(seed)
+    digest = bytearray(hashed.digest())
+    digest[6] = digest[6] & 0x0F | 0x80  # RFC 9562: version 8,
+    digest[8] = digest[8] & 0x3F | 0x80  # and its variant.
+    return bytes(digest)
 
 
 def _newer_wins(known: dict[str, Property], given: dict[str, Property]) -> dict[str, Property]:
@@ -320,6 +326,23 @@ def _could_be_there(identity: Identity, place: Place, succession: Place | None) 
         return identity.ending is None or place <= identity.ending.place
     # With no CREATE seen, it may have existed for any time, but not before another holder began.
     return not identity.created_by and (succession is None or identity.born <= succession)
+
+
+def _best(
+    reference: Reference,
+    tiers: dict[bytes, int],
+    candidates: dict[bytes, Identity],
+    moment: Moment,
+    side: bytes,
+) -> bytes:
+    ranked = []
+    for uuid, tier in tiers.items():
+        identity = candidates[uuid]
+        # A redelivered event goes back to what it ended, even if a successor ties with it.
+        ended_here = identity.ending and identity.ending.event_id == moment.event_id
+        again = ended_here and (side == SOURCE or reference.op == DESTROY)
+        ranked.append((not again, tier, _closeness(identity, moment.place), uuid))
+    return min(ranked)[-1]
 
 
 def _closeness(identity: Identity, place: Place) -> tuple[int, ...]:

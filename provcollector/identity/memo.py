@@ -18,7 +18,8 @@ class Answer(msgspec.Struct, frozen=True, gc=False):
 class Memo:
     def __init__(self) -> None:
         self.answers: dict[bytes, Answer] = {}
-        self._watchers: dict[int, set[bytes]] = {}
+        # Most keys have one watcher, and a set for each would keep the garbage collector busy.
+        self._watchers: dict[int, bytes | set[bytes]] = {}
 
     def remember(self, serialized: bytes, answer: Answer, keys: Iterable[int], limit: int) -> None:
         """Keeps the answer until one of `keys` is passed to `invalidate`."""
@@ -27,10 +28,15 @@ class Memo:
             self._watchers.clear()
         self.answers[serialized] = answer
         for key in keys:
-            self._watchers.setdefault(key, set()).add(serialized)
+            found = self._watchers.setdefault(key, serialized)
+            if isinstance(found, set):
+                found.add(serialized)
+            elif found != serialized:
+                self._watchers[key] = {found, serialized}
 
     def invalidate(self, keys: Iterable[int]) -> None:
         for key in keys:
             if key in self._watchers:
-                for serialized in self._watchers.pop(key):
+                found = self._watchers.pop(key)
+                for serialized in found if isinstance(found, set) else (found,):
                     self.answers.pop(serialized, None)

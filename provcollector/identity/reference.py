@@ -1,12 +1,13 @@
 """How an event names an object, and whether an identity answers to that name."""
 
 from functools import lru_cache
+from itertools import compress
 
 import msgspec
 
 from provcollector.events import provenance_pb2 as wire
 from provcollector.events.properties import value_of
-from provcollector.identity.index import identifier_key
+from provcollector.identity.index import identifier_keys
 from provcollector.identity.records import Identity, Property, encode
 
 _IDENTIFYING = {wire.REQUIRED, wire.OPTIONAL, wire.OPTIONAL_NONAUTHORITATIVE}
@@ -74,7 +75,7 @@ def _parse(serialized: bytes, with_details: bool) -> Reference:
     object_type = message.object_type.value
     identifiers: dict[str, Property] = {}
     details: dict[str, Property] = {}
-    keys, required_keys = [], []
+    required = []
     first_tier = None
     properties = message.properties
     # A map's own order differs from one process to the next.
@@ -89,11 +90,10 @@ def _parse(serialized: bytes, with_details: bool) -> Reference:
         priority = data.identifier_priority
         (identifiers if identifying else details)[name] = (encoded, behavior, priority)
         if identifying:
-            keys.append(identifier_key(object_type, name, encoded))
-            if behavior == wire.REQUIRED:
-                required_keys.append(keys[-1])
+            required.append(behavior == wire.REQUIRED)
             if first_tier is None or priority < first_tier:
                 first_tier = priority
+    keys = identifier_keys(object_type, identifiers)
     return Reference(
         object_type,
         message.identity_op,
@@ -102,7 +102,7 @@ def _parse(serialized: bytes, with_details: bool) -> Reference:
         identifiers,
         details,
         keys,
-        required_keys,
+        keys if all(required) else list(compress(keys, required)),
         first_tier,
     )
 

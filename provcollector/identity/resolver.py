@@ -9,6 +9,7 @@ from msgspec import msgpack
 from provcollector.events import provenance_pb2 as wire
 from provcollector.events import ticks
 from provcollector.events.properties import set_value
+from provcollector.events.runs import views
 from provcollector.events.views_pb2 import EventView
 from provcollector.identity.capacity import Capacity
 from provcollector.identity.lifecycle import DESTINATION, SOURCE, Lifecycle, Moment, Resolved
@@ -59,35 +60,40 @@ class Resolver:
 
     def resolve(self, payloads: list[bytes]) -> list[bytes]:
         """Appends the UUIDs to each event's bytes, which a protobuf parser merges into it."""
-        clock, interval = self._clock, self._sweep_interval
-        note_time, recall, used = (
-            self._recent.append,
-            self._table.memo.answers.get,
-            self._table.used,
-        )
-        resolved = []
-        for payload in payloads:
-            event = EventView.FromString(payload)
-            timestamp = event.timestamp
+        clock, used = self._clock, self._table.used
+        note_time, recall = self._recent.append, self._table.memo.answers.get
+        # Kept in local names for speed, and put back into the clock before anything reads it.
+        boot, latest_tick = clock.frontier
+        counted = 0
+        calm_after, calm_before = self._times_that_need_no_sweep()
+        resolved: list[bytes] = []
+        for payload, event in zip(payloads, views(payloads), strict=True):
+            timestamp, tick = event.timestamp, event.agent_monotonic_time
             note_time(timestamp)
-            clock.events_since_expiry += 1
-            if abs(timestamp - clock.swept_at) >= interval:
+            if not calm_after < timestamp < calm_before:
+                clock.events_since_expiry += len(resolved) + 1 - counted
+                counted = len(resolved) + 1
                 self._sweep_if_due()
-            place = (event.boot_id, event.agent_monotonic_time)
+                calm_after, calm_before = self._times_that_need_no_sweep()
             source, destination = recall(event.source), recall(event.destination)
             if (
                 source
                 and destination
-                and place >= clock.frontier
-                and place[0] == clock.frontier[0]
+                and tick >= latest_tick
+                and event.boot_id == boot
                 and source.earliest <= timestamp <= source.latest
                 and destination.earliest <= timestamp <= destination.latest
             ):
-                clock.frontier = place
+                latest_tick = tick
                 used += source.uuid, destination.uuid
-                resolved.append(payload + source.as_source + destination.as_destination)
+                resolved.append(payload + (source.as_source + destination.as_destination))
             else:
+                clock.frontier = boot, latest_tick
+                place = event.boot_id, tick
                 resolved.append(payload + self._resolve_event(event, place, timestamp))
+                boot, latest_tick = clock.frontier
+        clock.frontier = boot, latest_tick
+        clock.events_since_expiry += len(resolved) - counted
         self._table.note_uses()
         clock.recent_timestamps = list(self._recent)
         self._store.put(CLOCK_KEY, encode(clock))
@@ -158,6 +164,10 @@ class Resolver:
             data.identifier_behavior = behavior  # type: ignore[assignment]
             data.identifier_priority = priority
         return event.SerializeToString(deterministic=True)
+
+    def _times_that_need_no_sweep(self) -> tuple[int, int]:
+        swept_at = self._clock.swept_at
+        return swept_at - self._sweep_interval, swept_at + self._sweep_interval
 
     def _sweep_if_due(self) -> None:
         now = median_low(self._recent)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from heapq import heappop, heappush
 from itertools import islice
+
+from msgspec.structs import replace
 
 from provcollector.counters import counters
 from provcollector.events.provenance_pb2 import UNTIL_POWER_OFF
-from provcollector.identity.index import EndedIndex, Index, identifier_key
+from provcollector.identity.ended import EndedIndex
+from provcollector.identity.index import Index, identifier_keys
 from provcollector.identity.memo import Memo
 from provcollector.identity.records import (
     Identity,
@@ -33,20 +35,19 @@ class IdentityTable:
         self._live = Index[int]()
         self._ended = EndedIndex()
         self._by_related = Index[bytes]()
-        self._by_ending_event = Index[bytes]()
         self._powered: set[bytes] = set()
-        self._lingering: list[tuple[int, bytes]] = []
         self._oldest_hour = math.inf
         for uuid in self._uuids():
             identity = self[uuid]
-            self._index(uuid, identity, _keys(identity))
+            self._index(uuid, identity, identifier_keys(identity.object_type, identity.identifiers))
             self._resize(_weight(self._records[uuid]))
 
     def __getitem__(self, uuid: bytes) -> Identity:
         return decode_identity(self._records[uuid])
 
     def get(self, uuid: bytes) -> Identity | None:
-        return self[uuid] if uuid in self._records else None
+        record = self._records.get(uuid)
+        return None if record is None else decode_identity(record)
 
     def candidates(self, reference: Reference, late_at: Place | None) -> dict[bytes, Identity]:
         """The identities that the reference might match or displace, and perhaps some others."""
@@ -60,7 +61,7 @@ class IdentityTable:
         if reference.persistent_name:
             return [hash(uuid)]
         if len(reference.required_keys) > 1:
-            return [min(reference.required_keys, key=lambda key: len(self._live[key]))]
+            return [self._live.rarest(reference.required_keys)]
         return reference.required_keys or reference.keys
 
     def dependents(self, uuid: bytes) -> list[bytes]:
@@ -71,19 +72,27 @@ class IdentityTable:
         return sorted(self._powered)
 
     def has_ending_by(self, event_id: bytes) -> bool:
-        return bool(self._by_ending_event[event_id])
+        return self._ended.has_ending_by(event_id)
 
-    def put(self, uuid: bytes, identity: Identity, replacing: Identity | None) -> None:
-        keys, record = _keys(identity), encode(identity)
-        growth = _weight(record)
-        if replacing is not None:
-            growth -= _weight(self._records[uuid])
-            unchanged = replacing.identifiers is identity.identifiers
-            self._unindex(uuid, replacing, keys if unchanged else _keys(replacing))
-        if growth:
-            self._resize(growth)
+    def add(self, uuid: bytes, identity: Identity, keys: list[int]) -> None:
+        record = encode(identity)
+        self._resize(_weight(record))
         self._store.put(uuid, record)
         self._index(uuid, identity, keys)
+
+    def put(self, uuid: bytes, identity: Identity, replacing: Identity) -> None:
+        keys = self._unindex(uuid, replacing)
+        if identity.identifiers is not replacing.identifiers:
+            keys = identifier_keys(identity.object_type, identity.identifiers)
+        self._rewrite(uuid, identity)
+        self._index(uuid, identity, keys)
+
+    def relate(self, uuid: bytes, other: bytes) -> None:
+        """For an identity that is related to none. No reference resolves otherwise for it."""
+        identity = replace(self[uuid], related=other)
+        self._rewrite(uuid, identity)
+        if not identity.ending:
+            self._by_related.add([other], uuid)
 
     def note_uses(self) -> None:
         self._store.touch(reversed(dict.fromkeys(reversed(self.used))))
@@ -94,69 +103,70 @@ class IdentityTable:
         goal = self.weight - weight
         for uuid in list(islice(self._uuids(), weight)):
             if self.weight > goal:
-                self._forget(uuid, self[uuid], "identities_evicted")
+                self._forget(uuid, "identities_evicted")
 
     def release(self, ended_before: int) -> None:
-        while self._lingering and self._lingering[0][0] < ended_before:
-            time, uuid = heappop(self._lingering)
-            identity = self.get(uuid)
-            if identity and identity.ending and identity.ending.time == time:
-                self._forget(uuid, identity, "identities_released")
+        for uuid in self._ended.lingering_since(ended_before):
+            self._forget(uuid, "identities_released")
 
     def expire(self, named_before_hour: int) -> None:
         if self._oldest_hour < named_before_hour:
             hours = {uuid: decode_age(self._records[uuid]).named_hour for uuid in self._uuids()}
             for uuid, hour in hours.items():
                 if hour < named_before_hour:
-                    self._forget(uuid, self[uuid], "identities_expired")
+                    self._forget(uuid, "identities_expired")
             kept = (hour for hour in hours.values() if hour >= named_before_hour)
             self._oldest_hour = min(kept, default=math.inf)
 
     def _uuids(self) -> Iterator[bytes]:
         return (key for key in self._records if len(key) == 16)
 
+    def _rewrite(self, uuid: bytes, identity: Identity) -> None:
+        record = encode(identity)
+        if growth := _weight(record) - _weight(self._records[uuid]):
+            self._resize(growth)
+        self._store.put(uuid, record)
+
     def _resize(self, change: int) -> None:
         self.weight += change
         self._resized(change)
 
-    def _forget(self, uuid: bytes, identity: Identity, counter: str) -> None:
-        self._unindex(uuid, identity, _keys(identity))
+    def _forget(self, uuid: bytes, counter: str) -> None:
+        self._unindex(uuid)
         self._resize(-_weight(self._records[uuid]))
         self._store.delete(uuid)
         counters[counter] += 1
 
     def _index(self, uuid: bytes, identity: Identity, keys: list[int]) -> None:
-        self.memo.invalidate(keys)
         if identity.named_hour < self._oldest_hour:
             self._oldest_hour = identity.named_hour
-        if ending := identity.ending:
-            self._ended.add(keys, uuid, ending.place)
-            self._by_ending_event.add([ending.event_id], uuid)
-            heappush(self._lingering, (ending.time, uuid))
+        if identity.ending:
+            self._ended.add(keys, uuid, identity.ending)
             return
+        self.memo.invalidate(keys)
         self._live.add(keys, uuid)
         if identity.related:
             self._by_related.add([identity.related], uuid)
         if identity.scope == UNTIL_POWER_OFF:
             self._powered.add(uuid)
 
-    def _unindex(self, uuid: bytes, identity: Identity, keys: list[int]) -> None:
+    def _unindex(self, uuid: bytes, identity: Identity | None = None) -> list[int]:
+        """Returns the keys that it was under."""
+        keys = self._ended.remove(uuid)
+        if keys is not None:
+            # Only a sender's own name leads an on-time reference to an ended identity.
+            self.memo.invalidate([hash(uuid)])
+            return keys
+        identity = identity or self[uuid]
+        keys = identifier_keys(identity.object_type, identity.identifiers)
         self.memo.invalidate([hash(uuid), *keys])
-        if ending := identity.ending:
-            self._ended.remove(keys, uuid, ending.place)
-            self._by_ending_event.remove([ending.event_id], uuid)
-            return
         self._live.remove(keys, uuid)
         if identity.related:
             self._by_related.remove([identity.related], uuid)
         self._powered.discard(uuid)
+        return keys
 
 
 def _weight(record: bytes) -> int:
     """A huge identity counts as many, so that the cap bounds memory too."""
     return 1 + len(record) // 2048
-
-
-def _keys(identity: Identity) -> list[int]:
-    kind = identity.object_type
-    return [identifier_key(kind, name, known[0]) for name, known in identity.identifiers.items()]

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +48,29 @@ def test_schema_registry_prefix_is_removed(indexes):
     by_agent, _ = admit([(0, b"\0\0\0\0\x2a" + indexes + GOOD)])
     [(_, _, payload)] = by_agent[AGENT]
     assert ProvenanceEvent.FromString(payload) == ProvenanceEvent.FromString(GOOD)
+
+
+def test_a_long_mixed_run_is_admitted_as_its_events_are_one_by_one():
+    rng = random.Random(7)
+    forms = [
+        lambda good: good,
+        lambda good: b"\0\0\0\0\x2a\0" + good,
+        lambda good: good + good,
+        # Cut short, so that it would run on into its neighbour.
+        lambda good: good[: rng.randrange(len(good))],
+        lambda good: event(1, file("x" * rng.choice([300_000, MAX_EVENT_BYTES]))),
+    ]
+    for weights in ([1, 0, 0, 0, 0], [5, 5, 1, 0, 0], [300, 30, 30, 5, 2]):
+        payloads = [
+            form(event(number, process(number), agent=bytes([number % 3]) * 16))
+            for number, form in enumerate(rng.choices(forms, weights, k=900))
+        ]
+        singly = [admit([record]) for record in enumerate(payloads)]
+        by_agent, rejections = admit(enumerate(payloads))
+        assert rejections == [one for _, some in singly for one in some]
+        assert sum(map(len, by_agent.values())) + len(rejections) == 900
+        for agent, entries in by_agent.items():
+            assert entries == [entry for found, _ in singly for entry in found.get(agent, ())]
 
 
 @given(st.integers(0, len(GOOD)), st.integers(0, 4), st.binary(max_size=4))
