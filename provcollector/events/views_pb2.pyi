@@ -77,6 +77,12 @@ class EventViews(_message.Message):
     each: _containers.RepeatedCompositeFieldContainer[EventView]
     def __init__(self, each: _Optional[_Iterable[_Union[EventView, _Mapping]]] = ...) -> None: ...
 
+class ProcessedViews(_message.Message):
+    __slots__ = ("each",)
+    EACH_FIELD_NUMBER: _ClassVar[int]
+    each: _containers.RepeatedCompositeFieldContainer[ProcessedView]
+    def __init__(self, each: _Optional[_Iterable[_Union[ProcessedView, _Mapping]]] = ...) -> None: ...
+
 class Payloads(_message.Message):
     __slots__ = ("each",)
     EACH_FIELD_NUMBER: _ClassVar[int]

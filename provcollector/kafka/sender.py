@@ -1,13 +1,16 @@
 """Puts serialized events onto RawEvents."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from uuid import UUID
 
 from confluent_kafka import KafkaError, Message, Producer
+from google.protobuf.message import DecodeError
 
 from provcollector.errors import ProvCollectorError
-from provcollector.events.admission import admit
+from provcollector.events.admission import GUID_TAG, admit
+from provcollector.events.views_pb2 import EventView
 from provcollector.kafka.clients import error_for, explained, make_producer
 from provcollector.kafka.topics import Cluster, Topic
 from provcollector.settings import KafkaSettings
@@ -66,7 +69,12 @@ def _wait_until_sent(producer: Producer) -> None:
 
 
 def _key_of(payload: bytes) -> bytes | None:
-    """An invalid event has no key. It is sent anyway, for the processor to set aside."""
+    """An invalid event may have no key. It is sent anyway, for the processor to set aside."""
+    with suppress(DecodeError):
+        agent = EventView.FromString(payload).agent_id
+        if len(agent) == 18 and agent[:2] == GUID_TAG:
+            return _as_text(agent[2:])
+    # The rare forms, such as one behind a Schema Registry prefix, take ten times as long.
     by_agent, _ = admit([(0, payload)])
     return _as_text(next(iter(by_agent))) if by_agent else None
 

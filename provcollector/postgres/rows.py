@@ -1,20 +1,21 @@
 """Reads processed events into what the tables hold, parsing each distinct part only once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import batched
 
 import msgspec
 from google.protobuf.message import DecodeError
 
 from provcollector.events import ticks
-from provcollector.events.admission import EARLIEST, LATEST, InvalidEventError, admit
+from provcollector.events.admission import EARLIEST, GUID_TAG, LATEST, InvalidEventError, admit
 from provcollector.events.properties import value_of
 from provcollector.events.provenance_pb2 import ProvenanceEvent
-from provcollector.events.views_pb2 import ObjectView, ProcessedView, PropertyView
+from provcollector.events.runs import RUN_LENGTH, as_run
+from provcollector.events.views_pb2 import ObjectView, ProcessedView, ProcessedViews, PropertyView
 from provcollector.postgres.jsonb import storable_key, storable_value
 
 NIL_GUID = bytes(16)
-_GUID_TAG = b"\x0a\x10"
 
 # Each value is JSON already, so that it passes through Python unchanged.
 type Properties = dict[str, msgspec.Raw]
@@ -71,16 +72,17 @@ class EdgeBatch:
         return sum(map(len, self.by_agent.values()))
 
     def add(self, events: Iterable[bytes], reject: Callable[[str, bytes], None]) -> None:
-        for event in events:
-            try:
+        for run in batched(events, RUN_LENGTH):
+            for event, view in zip(run, _views(run), strict=True):
                 try:
-                    self._add(event)
+                    try:
+                        self._add(view)
+                    except (DecodeError, _UnusualFormError):
+                        self._add(ProcessedView.FromString(_in_usual_form(event)))
+                except InvalidEventError as invalid:
+                    reject(str(invalid), event)
                 except (DecodeError, _UnusualFormError):
-                    self._add(_in_usual_form(event))
-            except InvalidEventError as invalid:
-                reject(str(invalid), event)
-            except (DecodeError, _UnusualFormError):
-                reject("does not parse as a ProvenanceEvent", event)
+                    reject("does not parse as a ProvenanceEvent", event)
 
     def forget(self, agent: bytes) -> None:
         self.by_agent.pop(agent, None)
@@ -92,8 +94,7 @@ class EdgeBatch:
         event_types = {edge.type for edges in self.by_agent.values() for edge in edges}
         return {*self.by_agent, *event_types, *(node.type for node in self._nodes.values())}
 
-    def _add(self, event: bytes) -> None:
-        view = ProcessedView.FromString(event)
+    def _add(self, view: ProcessedView) -> None:
         timestamp, id_field = view.timestamp, view.event_id
         # Protobuf merges a field's occurrences as if they were joined.
         sources, destinations = view.source[:], view.destination[:]
@@ -101,7 +102,7 @@ class EdgeBatch:
             (sources or destinations)
             and EARLIEST <= timestamp <= LATEST
             and len(id_field) == 18
-            and id_field[:2] == _GUID_TAG
+            and id_field[:2] == GUID_TAG
         ):
             raise _UnusualFormError
         agent, day = self._guids[view.agent_id], timestamp - timestamp % ticks.DAY
@@ -123,8 +124,16 @@ class EdgeBatch:
             self.names.setdefault(agent, name)
 
 
+def _views(run: Sequence[bytes]) -> list[ProcessedView]:
+    """An event that does not parse gives an empty view, which is then found unusual."""
+    try:
+        return ProcessedViews.FromString(as_run(run)).each[:]
+    except DecodeError:
+        return [_views([event])[0] for event in run] if len(run) > 1 else [ProcessedView()]
+
+
 def _guid(field: bytes) -> bytes:
-    if len(field) != 18 or field[:2] != _GUID_TAG:
+    if len(field) != 18 or field[:2] != GUID_TAG:
         raise _UnusualFormError
     return field[2:]
 
