@@ -26,6 +26,8 @@ from tests.support.sysmon import guid
 _EVTX = SHARED / "recordings" / "evtx" / "evtx-security.evtx"
 _AUDIT_FIELD = re.compile(r"(\w+)=(\S*)")
 _RECORDS_PER_JOB = 10
+# One parsing is so short that noise can double it, so the quickest of these counts.
+_PARSINGS = 3
 
 
 def _sysmon_log(records: int) -> Iterator[exports.Logged]:
@@ -105,6 +107,14 @@ def _files(folder: Path, records: int) -> Iterator[tuple[str, str, Path, Callabl
         yield "evtx", "evtx", _EVTX, _parse_evtx
 
 
+def _parsing(parse: Callable[[Path], int], path: Path) -> tuple[float, int]:
+    """The CPU time, and the number of records."""
+    collect_garbage_rarely()
+    before = time.process_time()
+    records = parse(path)
+    return time.process_time() - before, records
+
+
 def _ingest(bench: Bench, path: Path, records: int) -> float:
     with bench.database() as (url, conn):
         done = command(bench, "ingest", path, "--json", "--host", "bench", POSTGRES__URL=url)
@@ -119,10 +129,7 @@ def ingest_formats(events: int) -> Iterator[Row]:
     with bench_for(Fleet(0, 0)) as bench:
         start_up = start_up_cpu()
         for name, library, path, parse in _files(bench.folder, max(events // 6, _RECORDS_PER_JOB)):
-            collect_garbage_rarely()
-            before = time.process_time()
-            records = parse(path)
-            parsing = time.process_time() - before
+            parsing, records = min(_parsing(parse, path) for _ in range(_PARSINGS))
             ours = _ingest(bench, path, records) - start_up
             figures = seconds(parsing), seconds(ours), f"{ours / parsing:.1f}"
             yield [name, f"{records:,}", library, *figures]
