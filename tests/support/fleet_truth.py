@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from provcollector.events.provenance_pb2 import ProvenanceEvent
+from tests.support.streams import assert_same_grouping
 
 # An event's id, and the ids of its source and destination nodes.
 type Edge = tuple[bytes, bytes, bytes]
@@ -30,14 +31,13 @@ def assert_true_graph(events, edges):
     """One edge per SimulatedEvent, and one node per real object."""
     by_id = {edge[0]: edge for edge in edges}
     assert len(by_id) == len(edges), f"{len(edges) - len(by_id)} edges are doubled"
-    node_of, object_of = {}, {}
+    objects, nodes = [], []
     for event in events:
         edge = by_id.pop(event.event_id, None)
         assert edge, f"{_named(event)} has no edge"
-        for number, node in zip((event.source, event.destination), edge[1:], strict=True):
-            real = (event.agent, number)
-            assert node_of.setdefault(real, node) == node, f"{_named(event)} splits an object"
-            assert object_of.setdefault(node, real) == real, f"{_named(event)} merges two objects"
+        objects += (event.agent, event.source), (event.agent, event.destination)
+        nodes += edge[1:]
+    assert_same_grouping(objects, nodes)
     assert not by_id, f"{len(by_id)} edges have no event"
 
 

@@ -69,8 +69,8 @@ def assert_same_grouping(labels, ids):
     """Equal labels have equal ids, and the other way round."""
     id_of, label_of = {}, {}
     for position, (label, node) in enumerate(zip(labels, ids, strict=True)):
-        assert id_of.setdefault(label, node) == node, f"an object is split at side {position}"
-        assert label_of.setdefault(node, label) == label, f"two are merged at side {position}"
+        assert id_of.setdefault(label, node) == node, f"side {position} splits an object"
+        assert label_of.setdefault(node, label) == label, f"side {position} merges two objects"
 
 
 class Steps:

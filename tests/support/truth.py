@@ -4,6 +4,7 @@ import csv
 import gzip
 
 from tests.fixtures.commands import RECORDINGS
+from tests.support.streams import assert_same_grouping
 
 BUILD = RECORDINGS / "native" / "build.pb.gz"
 BUILD_TRUTH = RECORDINGS / "native" / "build.truth.tsv.gz"
@@ -27,14 +28,10 @@ def assert_matches_build_truth(conn):
     assert not missing, f"{len(missing)} edges are missing, such as {min(missing)}"
     assert not unknown, f"{len(unknown)} edges match no event, such as {min(unknown)}"
 
-    node_of, label_of = {}, {}
-    for event, labels in truth.items():
-        for label, node in zip(labels, edges[event], strict=True):
-            assert node_of.setdefault(label, node) == node, f"{label} is split at event {event}"
-            other = label_of.setdefault(node, label)
-            assert other == label, f"{label} and {other} share a node at event {event}"
+    named = [node for event in truth for node in edges[event]]
+    assert_same_grouping([label for labels in truth.values() for label in labels], named)
 
     nodes = conn.execute("SELECT id::text, timestamp FROM nodes").fetchall()
     assert len(nodes) == len(set(nodes)), "a node has two rows for one day"
-    stray = {node for node, _ in nodes} ^ label_of.keys()
+    stray = {node for node, _ in nodes} ^ set(named)
     assert not stray, f"{len(stray)} nodes lack a row or an edge, such as {min(stray)}"
