@@ -26,8 +26,8 @@ from tests.support.sysmon import guid
 _EVTX = SHARED / "recordings" / "evtx" / "evtx-security.evtx"
 _AUDIT_FIELD = re.compile(r"(\w+)=(\S*)")
 _RECORDS_PER_JOB = 10
-# One parsing is so short that noise can double it, so the quickest of these counts.
-_PARSINGS = 3
+# A run can be so short that noise doubles it, so the quickest of these counts.
+_TRIES = 3
 
 
 def _sysmon_log(records: int) -> Iterator[exports.Logged]:
@@ -127,9 +127,9 @@ def _ingest(bench: Bench, path: Path, records: int) -> float:
 def ingest_formats(events: int) -> Iterator[Row]:
     yield ["Format", "Records", "Parser", "Parsing, CPU seconds", "`ingest` less start-up", "Ratio"]
     with bench_for(Fleet(0, 0)) as bench:
-        start_up = start_up_cpu()
+        start_up = min(start_up_cpu() for _ in range(_TRIES))
         for name, library, path, parse in _files(bench.folder, max(events // 6, _RECORDS_PER_JOB)):
-            parsing, records = min(_parsing(parse, path) for _ in range(_PARSINGS))
-            ours = _ingest(bench, path, records) - start_up
+            parsing, records = min(_parsing(parse, path) for _ in range(_TRIES))
+            ours = min(_ingest(bench, path, records) for _ in range(_TRIES)) - start_up
             figures = seconds(parsing), seconds(ours), f"{ours / parsing:.1f}"
             yield [name, f"{records:,}", library, *figures]

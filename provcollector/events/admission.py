@@ -9,7 +9,6 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from provcollector.events import ticks
-from provcollector.events.provenance_pb2 import ProvenanceEvent
 from provcollector.events.runs import RUN_LENGTH, as_run
 from provcollector.events.views_pb2 import Events, EventView, EventViews, Payloads
 
@@ -82,14 +81,6 @@ def valid_events(
                 yield offset, agent[2:18], event, payload
                 continue
             rejections.append(Rejection(offset, reason, given))
-
-
-def checked(payload: bytes) -> tuple[bytes, ProvenanceEvent]:
-    """Returns the agent id and the event, or raises InvalidEventError."""
-    rejections: list[Rejection] = []
-    for _, agent, _, normal in valid_events([(0, payload)], rejections):
-        return agent, ProvenanceEvent.FromString(normal)
-    raise InvalidEventError(rejections[0].reason)
 
 
 def _normalized(payloads: Sequence[bytes]) -> bytes:

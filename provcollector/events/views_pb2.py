@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from provcollector.events import provenance_pb2 as provcollector_dot_events_dot_provenance__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n provcollector/events/views.proto\x12\x13provcollector.views\x1a%provcollector/events/provenance.proto\"\xcf\x01\n\tEventView\x12\x12\n\nevent_type\x18\x01 \x01(\x0c\x12\x11\n\ttimestamp\x18\x02 \x01(\x04\x12\x13\n\x06source\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x18\n\x0b\x64\x65stination\x18\x04 \x01(\x0cH\x01\x88\x01\x01\x12\x10\n\x08\x61gent_id\x18\x06 \x01(\x0c\x12\x1c\n\x14\x61gent_monotonic_time\x18\x07 \x01(\x04\x12\x0f\n\x07\x62oot_id\x18\x08 \x01(\r\x12\x10\n\x08\x65vent_id\x18\t \x01(\x0c\x42\t\n\x07_sourceB\x0e\n\x0c_destination\"\xa7\x01\n\rProcessedView\x12\x12\n\nevent_type\x18\x01 \x01(\x0c\x12\x11\n\ttimestamp\x18\x02 \x01(\x04\x12\x0e\n\x06source\x18\x03 \x03(\x0c\x12\x13\n\x0b\x64\x65stination\x18\x04 \x03(\x0c\x12\x12\n\nproperties\x18\x05 \x03(\x0c\x12\x10\n\x08\x61gent_id\x18\x06 \x01(\x0c\x12\x10\n\x08\x65vent_id\x18\t \x01(\x0c\x12\x12\n\nagent_name\x18\n \x01(\t\"\x84\x01\n\nObjectView\x12+\n\x0bobject_type\x18\x01 \x01(\x0b\x32\x16.provcollector.v1.Uuid\x12\x12\n\nproperties\x18\x02 \x03(\x0c\x12\x35\n\x15persistent_identifier\x18\x05 \x01(\x0b\x32\x16.provcollector.v1.Uuid\"J\n\x0cPropertyView\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.provcollector.v1.PropertyData\"9\n\x06\x45vents\x12/\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32!.provcollector.v1.ProvenanceEvent\":\n\nEventViews\x12,\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32\x1e.provcollector.views.EventView\"B\n\x0eProcessedViews\x12\x30\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32\".provcollector.views.ProcessedView\"\x18\n\x08Payloads\x12\x0c\n\x04\x65\x61\x63h\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n provcollector/events/views.proto\x12\x13provcollector.views\x1a%provcollector/events/provenance.proto\"\xcf\x01\n\tEventView\x12\x12\n\nevent_type\x18\x01 \x01(\x0c\x12\x11\n\ttimestamp\x18\x02 \x01(\x04\x12\x13\n\x06source\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x12\x18\n\x0b\x64\x65stination\x18\x04 \x01(\x0cH\x01\x88\x01\x01\x12\x10\n\x08\x61gent_id\x18\x06 \x01(\x0c\x12\x1c\n\x14\x61gent_monotonic_time\x18\x07 \x01(\x04\x12\x0f\n\x07\x62oot_id\x18\x08 \x01(\r\x12\x10\n\x08\x65vent_id\x18\t \x01(\x0c\x42\t\n\x07_sourceB\x0e\n\x0c_destination\"\xa7\x01\n\rProcessedView\x12\x12\n\nevent_type\x18\x01 \x01(\x0c\x12\x11\n\ttimestamp\x18\x02 \x01(\x04\x12\x0e\n\x06source\x18\x03 \x03(\x0c\x12\x13\n\x0b\x64\x65stination\x18\x04 \x03(\x0c\x12\x12\n\nproperties\x18\x05 \x03(\x0c\x12\x10\n\x08\x61gent_id\x18\x06 \x01(\x0c\x12\x10\n\x08\x65vent_id\x18\t \x01(\x0c\x12\x12\n\nagent_name\x18\n \x01(\t\"\xb7\x01\n\nObjectView\x12+\n\x0bobject_type\x18\x01 \x01(\x0b\x32\x16.provcollector.v1.Uuid\x12\x12\n\nproperties\x18\x02 \x03(\x0c\x12\x31\n\x0bidentity_op\x18\x03 \x01(\x0e\x32\x1c.provcollector.v1.IdentityOp\x12\x35\n\x15persistent_identifier\x18\x05 \x01(\x0b\x32\x16.provcollector.v1.Uuid\"J\n\x0cPropertyView\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.provcollector.v1.PropertyData\"9\n\x06\x45vents\x12/\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32!.provcollector.v1.ProvenanceEvent\":\n\nEventViews\x12,\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32\x1e.provcollector.views.EventView\"B\n\x0eProcessedViews\x12\x30\n\x04\x65\x61\x63h\x18\x01 \x03(\x0b\x32\".provcollector.views.ProcessedView\"\x18\n\x08Payloads\x12\x0c\n\x04\x65\x61\x63h\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,15 +37,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROCESSEDVIEW']._serialized_start=307
   _globals['_PROCESSEDVIEW']._serialized_end=474
   _globals['_OBJECTVIEW']._serialized_start=477
-  _globals['_OBJECTVIEW']._serialized_end=609
-  _globals['_PROPERTYVIEW']._serialized_start=611
-  _globals['_PROPERTYVIEW']._serialized_end=685
-  _globals['_EVENTS']._serialized_start=687
-  _globals['_EVENTS']._serialized_end=744
-  _globals['_EVENTVIEWS']._serialized_start=746
-  _globals['_EVENTVIEWS']._serialized_end=804
-  _globals['_PROCESSEDVIEWS']._serialized_start=806
-  _globals['_PROCESSEDVIEWS']._serialized_end=872
-  _globals['_PAYLOADS']._serialized_start=874
-  _globals['_PAYLOADS']._serialized_end=898
+  _globals['_OBJECTVIEW']._serialized_end=660
+  _globals['_PROPERTYVIEW']._serialized_start=662
+  _globals['_PROPERTYVIEW']._serialized_end=736
+  _globals['_EVENTS']._serialized_start=738
+  _globals['_EVENTS']._serialized_end=795
+  _globals['_EVENTVIEWS']._serialized_start=797
+  _globals['_EVENTVIEWS']._serialized_end=855
+  _globals['_PROCESSEDVIEWS']._serialized_start=857
+  _globals['_PROCESSEDVIEWS']._serialized_end=923
+  _globals['_PAYLOADS']._serialized_start=925
+  _globals['_PAYLOADS']._serialized_end=949
 # @@protoc_insertion_point(module_scope)

@@ -48,14 +48,16 @@ class ProcessedView(_message.Message):
     def __init__(self, event_type: _Optional[bytes] = ..., timestamp: _Optional[int] = ..., source: _Optional[_Iterable[bytes]] = ..., destination: _Optional[_Iterable[bytes]] = ..., properties: _Optional[_Iterable[bytes]] = ..., agent_id: _Optional[bytes] = ..., event_id: _Optional[bytes] = ..., agent_name: _Optional[str] = ...) -> None: ...
 
 class ObjectView(_message.Message):
-    __slots__ = ("object_type", "properties", "persistent_identifier")
+    __slots__ = ("object_type", "properties", "identity_op", "persistent_identifier")
     OBJECT_TYPE_FIELD_NUMBER: _ClassVar[int]
     PROPERTIES_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_OP_FIELD_NUMBER: _ClassVar[int]
     PERSISTENT_IDENTIFIER_FIELD_NUMBER: _ClassVar[int]
     object_type: _provenance_pb2.Uuid
     properties: _containers.RepeatedScalarFieldContainer[bytes]
+    identity_op: _provenance_pb2.IdentityOp
     persistent_identifier: _provenance_pb2.Uuid
-    def __init__(self, object_type: _Optional[_Union[_provenance_pb2.Uuid, _Mapping]] = ..., properties: _Optional[_Iterable[bytes]] = ..., persistent_identifier: _Optional[_Union[_provenance_pb2.Uuid, _Mapping]] = ...) -> None: ...
+    def __init__(self, object_type: _Optional[_Union[_provenance_pb2.Uuid, _Mapping]] = ..., properties: _Optional[_Iterable[bytes]] = ..., identity_op: _Optional[_Union[_provenance_pb2.IdentityOp, str]] = ..., persistent_identifier: _Optional[_Union[_provenance_pb2.Uuid, _Mapping]] = ...) -> None: ...
 
 class PropertyView(_message.Message):
     __slots__ = ("key", "value")

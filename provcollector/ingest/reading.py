@@ -11,11 +11,11 @@ from uuid import UUID
 
 import msgspec
 
-from provcollector.events.admission import InvalidEventError, checked
+from provcollector.events.admission import Rejection, valid_events
 from provcollector.importers import Source
 from provcollector.importers.mappings.audit import DRAFT_PREFIX
 from provcollector.ingest.drafts import DraftCount
-from provcollector.ingest.records import ID_BYTES, KEY_BYTES, to_claim, to_record
+from provcollector.ingest.records import ID_BYTES, KEY_BYTES, admitted_record, to_claim
 from provcollector.ingest.sorting import ExternalSort, blocks
 from provcollector.ingest.summary import FileSummary, OnProgress
 from provcollector.text import printable
@@ -101,21 +101,17 @@ class Input:
 
     def _add(self, payloads: list[bytes], file: FileSummary) -> set[bytes]:
         """Returns the agents that the valid events name."""
-        claims, drafts, rejections = [], [], []
+        claims, drafts = [], []
+        rejections: list[Rejection] = []
         timestamps = [known for known in (file.first_timestamp, file.last_timestamp) if known]
-        for payload in payloads:
-            try:
-                agent, event = checked(payload)
-            except InvalidEventError as invalid:
-                rejections.append(msgspec.msgpack.encode((str(invalid), payload)))
-                continue
-            record = to_record(event)
+        for _, agent, event, normal in valid_events(enumerate(payloads), rejections):
+            record = admitted_record(event, normal)
             claims.append(agent + to_claim(record))
             if record.startswith(DRAFT_PREFIX, KEY_BYTES):
                 drafts.append(agent + record)
             timestamps.append(event.timestamp)
         self._claims.extend(claims)
-        self._rejected.extend(rejections)
+        self._rejected.extend([msgspec.msgpack.encode(one[1:]) for one in rejections])
         file.first_timestamp = min(timestamps, default=None)
         file.last_timestamp = max(timestamps, default=None)
         self._drafts.extend(drafts, len(self.files))

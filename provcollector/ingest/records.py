@@ -11,6 +11,7 @@ from operator import itemgetter
 
 from provcollector.events import ticks
 from provcollector.events.provenance_pb2 import CREATE, DESTROY, UNIFY, ProvenanceEvent
+from provcollector.events.views_pb2 import EventView, ObjectView
 
 ID_BYTES = 16
 _ORDER = struct.Struct(">IQQB")
@@ -31,6 +32,7 @@ _RANKS = {
     (UNIFY, DESTROY): 3,
 }
 _RANK_OF_A_USE = 2
+_read_object = ObjectView.FromString
 
 
 def _part(start: int, stop: int | None = None) -> Callable[[bytes], bytes]:
@@ -49,11 +51,18 @@ variant = _part(ID_BYTES, _CLAIM_BYTES)
 claimed_record = _part(_CLAIM_BYTES)
 
 
-def to_record(event: ProvenanceEvent) -> bytes:
-    rank = _RANKS.get((event.source.identity_op, event.destination.identity_op), _RANK_OF_A_USE)
+def admitted_record(event: EventView, normal: bytes) -> bytes:
+    """Takes what `valid_events` gives."""
+    source, destination = _read_object(event.source), _read_object(event.destination)
+    rank = _RANKS.get((source.identity_op, destination.identity_op), _RANK_OF_A_USE)
     order = _ORDER.pack(event.boot_id, event.agent_monotonic_time, event.timestamp, rank)
-    # As in `admit`: repeated fields are merged, and maps come out alike in every process.
-    return order + event.event_id.value + event.SerializeToString(deterministic=True)
+    return order + event.event_id[2:18] + normal
+
+
+def to_record(event: ProvenanceEvent) -> bytes:
+    # As in admission: repeated fields are merged, and maps come out alike in every process.
+    normal = event.SerializeToString(deterministic=True)
+    return admitted_record(EventView.FromString(normal), normal)
 
 
 def places(records: Iterable[bytes]) -> Iterator[int]:

@@ -1,6 +1,8 @@
+from functools import cached_property
+
 from provcollector.events.naming import with_agent_name
 from provcollector.events.provenance_pb2 import ProvenanceEvent
-from provcollector.processors.base import AgentContext, Processor
+from provcollector.processors.base import Processor
 from provcollector.stitching.audit import AuditStitcher
 from provcollector.stitching.windows import WindowsStitcher
 
@@ -11,12 +13,11 @@ _IMPORTED = b"\x0a\x07Channel"
 class LogStitcher(Processor):
     """Heads every chain, and lets the events of real agents pass untouched."""
 
-    def __init__(self, context: AgentContext) -> None:
-        super().__init__(context)
-        self._stitchers = (
-            AuditStitcher(context.agent, context.store),
-            WindowsStitcher(context.agent, context.store),
-        )
+    @cached_property
+    def _stitchers(self) -> tuple[AuditStitcher, WindowsStitcher]:
+        """Made on demand, as they would weigh on a large fleet that has no use for them."""
+        agent, store = self.context.agent, self.context.store
+        return AuditStitcher(agent, store), WindowsStitcher(agent, store)
 
     def process(self, events: list[bytes]) -> list[bytes]:
         if _IMPORTED in b"".join(events):

@@ -4,7 +4,12 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from provcollector.events.admission import MAX_EVENT_BYTES, InvalidEventError, checked
+from provcollector.events.admission import (
+    MAX_EVENT_BYTES,
+    InvalidEventError,
+    Rejection,
+    valid_events,
+)
 from provcollector.events.naming import with_agent_name
 from provcollector.importers.documents import document_events
 from provcollector.importers.records import Skip
@@ -56,12 +61,14 @@ def map_parcel(parcel: Parcel) -> Mapped:
 def _events(content: bytes, tally: Tally) -> list[tuple[bytes, bytes]]:
     """All of a document's events with their agents, or none."""
     events = []
-    for event in document_events(content, tally):
-        agent, _ = checked(event)
+    rejections: list[Rejection] = []
+    for _, agent, _, event in valid_events(enumerate(document_events(content, tally)), rejections):
         named = with_agent_name(event, tally.hosts[agent])
         if len(named) > _LARGEST_EVENT:
             raise InvalidEventError(f"{len(named)} bytes is over the limit of {_LARGEST_EVENT}")
         events.append((agent, named))
+    if rejections:
+        raise InvalidEventError(rejections[0].reason)
     return events
 
 
