@@ -27,7 +27,7 @@ def write_timeline(trace: Trace, out: TextIO) -> None:
     cut, rests_on = csv_cell(trace.cut or ""), csv_cell(" | ".join(basis(trace)))
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow((*_EDGE_COLUMNS, "cut", "rests_on"))
-    if cut and not trace.edges:
+    if not trace.edges:
         writer.writerow((*("" for _ in _EDGE_COLUMNS), cut, rests_on))
     for edge in trace.edges:
         host, source, source_type, source_id = described[edge.source]

@@ -191,6 +191,14 @@ def test_the_timeline_has_a_row_for_each_edge_in_time_order():
     assert "direction=backward" in timeline[0]["rests_on"]
 
 
+def test_a_timeline_with_no_edges_says_what_it_rests_on():
+    [row] = rows(Story().trace())
+
+    assert {column: text for column, text in row.items() if text} == {
+        "rests_on": "Query: direction=backward | The logs of desk hold only: FileRead, TcpSend"
+    }
+
+
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\uff1d1"])
 def test_a_formula_stays_text(text):
     assert csv_cell(text) == f"'{text}"
