@@ -1,11 +1,19 @@
 """`provcollector sql`"""
 
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from provcollector.cli.options import CaseOption, SetOption
+
+# psql's options that take a value.
+_SHORT_WITH_VALUE = "cdfhopvFLPRTU"
+_LONG_WITH_VALUE = (
+    *("--command", "--dbname", "--field-separator", "--file", "--host", "--log-file", "--output"),
+    *("--port", "--pset", "--record-separator", "--table-attr", "--username", "--variable"),
+)
 
 
 def sql(
@@ -30,7 +38,23 @@ def sql(
         state = "has stopped" if server.stop() else "was not running"
         print(f"the embedded server in {server.folder} {state}", file=sys.stderr)
         return
-    arguments = arguments or []
-    if arguments and not arguments[0].startswith("-"):
-        arguments.insert(0, "--command")
-    become_psql(connect(Settings(), case, create=False), arguments)
+    become_psql(connect(Settings(), case, create=False), psql_arguments(arguments or []))
+
+
+def psql_arguments(arguments: list[str]) -> list[str]:
+    """Marks each query, because psql would take a bare one for a user's name and run nothing."""
+    marked = []
+    is_value = False
+    for argument in arguments:
+        if not (is_value or argument.startswith("-")):
+            marked.append("--command")
+        marked.append(argument)
+        is_value = not is_value and _awaits_value(argument)
+    return marked
+
+
+def _awaits_value(option: str) -> bool:
+    """Short options may be joined, as in -Atc, and long ones cut short."""
+    if option.startswith("--"):
+        return any(name.startswith(option) for name in _LONG_WITH_VALUE)
+    return bool(re.fullmatch(f"-[^{_SHORT_WITH_VALUE}]*[{_SHORT_WITH_VALUE}]", option))
