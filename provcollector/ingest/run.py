@@ -25,7 +25,7 @@ _SQL = load_queries(__file__)
 
 
 def ingest_files(
-    paths: Sequence[Path],
+    paths: Sequence[Path | str],
     settings: Settings,
     case: str | None = None,
     host: str | None = None,
@@ -38,7 +38,7 @@ def ingest_files(
     processing = for_import(settings.event_processor)
     # A wrong list of processors must fail before a rebuild has emptied any host.
     run_chain(processing)
-    sources = open_sources(paths, host)
+    sources = open_sources(list(map(Path, paths)), host)
     collect_garbage_rarely()
     with explained("ingest"), connect(settings, case) as conn, Input() as given:
         ensure_schema(conn)

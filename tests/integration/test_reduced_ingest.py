@@ -13,7 +13,7 @@ def test_reduced_graph_is_the_same_whole_or_in_halves(postgres_url, tmp_path):
     save(events[1000:], halves[1])
     settings = Settings(EventProcessor={"Processors": ["IdentityResolver", "FDReduction"]})
 
-    ingest_files(halves, settings, case="whole")
+    ingest_files(list(map(str, halves)), settings, case="whole")
     for half in halves:
         ingest_files([half], settings, case="halves")
 
