@@ -1,5 +1,6 @@
 """`provcollector track`"""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -103,6 +104,8 @@ def track(
         max_nodes=max_nodes,
         max_edges=max_edges,
     )
+    # A large result is a million objects with no cycles, and the command ends with it.
+    gc.disable()
     with Graph.open(case=case) as graph, graph.snapshot():
         seeds: list[Seed] = [*(ids or ())]
         if seeds_file:

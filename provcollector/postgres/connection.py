@@ -90,11 +90,6 @@ def connect(settings: Settings, case: str | None = None, *, create: bool = True)
         return _open(make_conninfo(conninfo, dbname=name))
 
 
-def connect_again(conn: Connection) -> Connection:
-    """To the same server and database, as the same user."""
-    return _open(make_conninfo(conn.info.dsn, password=conn.info.password or None))
-
-
 def describe(conn: Connection) -> str:
     """Names the database for a user, with no secret."""
     info = conn.info

@@ -1,8 +1,7 @@
 """Reads the edges that carry information to or from a set of nodes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from operator import attrgetter
 
@@ -26,9 +25,6 @@ class Hop(msgspec.Struct, frozen=True, gc=False):
     key: int
 
 
-# The nodes to expand, each with the first and last time of the edges to read.
-type Frontier = Mapping[Place, tuple[int, int]]
-
 _SQL = load_queries(__file__)
 
 
@@ -40,16 +36,10 @@ class Flows:
     events: Collection[int]
     objects: Collection[int] | None = None
 
-    def beyond(self, direction: Direction, frontier: Frontier, limit: int) -> list[Hop]:
-        """Up to `limit` hops from the frontier's nodes, each within that node's period."""
-        # In the order of the indexes.
-        ordered = sorted(frontier, key=attrgetter("id.int"))
-        read = partial(self._hops, direction, frontier, limit)
-        return self.places.snapshot.lanes.gather(read, ordered, limit)
-
-    def _hops(
-        self, direction: Direction, frontier: Frontier, limit: int, share: Sequence[Place]
+    def beyond(
+        self, direction: Direction, frontier: Mapping[Place, tuple[int, int]], limit: int
     ) -> list[Hop]:
+        """Up to `limit` hops from the frontier's nodes, each within that node's period."""
         places, snapshot = self.places, self.places.snapshot
         flowing = set(self.events) - {snapshot.id_of(kind) for kind in NO_FLOW}
         inward = flowing & {snapshot.id_of(kind) for kind in INWARD}
@@ -57,7 +47,7 @@ class Flows:
         by_source, by_destination = (
             (inward, outward) if direction == "backward" else (outward, inward)
         )
-        nears, lows, highs = self._narrowed(frontier, share)
+        nears, lows, highs = self._narrowed(frontier)
         if not nears:
             return []
         values = {
@@ -79,12 +69,12 @@ class Flows:
         return hops
 
     def _narrowed(
-        self, frontier: Frontier, share: Sequence[Place]
+        self, frontier: Mapping[Place, tuple[int, int]]
     ) -> tuple[list[Place], list[int], list[int]]:
-        """Keeps each node to its own days."""
-        self.places.load(share)
+        """Keeps each node to its own days, and puts them in the order of the indexes."""
+        self.places.load(frontier)
         nears, lows, highs = [], [], []
-        for place in share:
+        for place in sorted(frontier, key=attrgetter("id.int")):
             low, high = frontier[place]
             if low <= place.until and place.since <= high:
                 nears.append(place)

@@ -32,8 +32,10 @@ class Places(dict[int, Place]):
         self.agents = agents
 
     def of(self, id: UUID) -> Place:
-        # Another thread may meet the same node at the same moment.
-        return self.get(id.int) or self.setdefault(id.int, Place(id))
+        place = self.get(id.int)
+        if place is None:
+            place = self[id.int] = Place(id)
+        return place
 
     def load(self, places: Iterable[Place]) -> None:
         """Reads and merges the rows of those that have not been read."""

@@ -1,7 +1,7 @@
 """One consistent view of the graph, read a few partitions at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import batched
 from typing import Any, Self
 from uuid import UUID
@@ -15,19 +15,18 @@ from provcollector.postgres.catalogue import Agent, list_agents
 from provcollector.postgres.connection import Connection, explained
 from provcollector.postgres.queries import load_queries
 from provcollector.postgres.schema import stored_version
-from provcollector.tracking.lanes import Lanes
 from provcollector.tracking.times import ALWAYS, Period
 
 type Row = tuple[Any, ...]
 
 _SQL = load_queries(__file__)
-# An agent's day takes up to ten locks a lane, and a default server has 6,400 for all its clients.
+# An agent's day takes up to ten locks, and a default server has 6,400 for all its clients.
 DAYS_PER_STATEMENT = 64
 
 
 class Snapshot:
-    def __init__(self, conn: Connection, lanes: Lanes) -> None:
-        self.lanes = lanes
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
         has_schema = stored_version(conn) > 0
         self.agents = {agent.id: agent for agent in list_agents(conn)} if has_schema else {}
         lookups = conn.execute(_SQL["lookups"]).fetchall() if has_schema else []
@@ -37,8 +36,9 @@ class Snapshot:
     @classmethod
     @contextmanager
     def take(cls, conn: Connection) -> Iterator[Self]:
-        with explained("read the graph"), conn.transaction(), closing(Lanes(conn)) as lanes:
-            yield cls(conn, lanes)
+        with explained("read the graph"), conn.transaction():
+            conn.execute(_SQL["begin"])
+            yield cls(conn)
 
     def rows(
         self, query: str, agents: Iterable[int], values: Mapping[str, Any], during: Period = ALWAYS
@@ -49,8 +49,8 @@ class Snapshot:
         """
         for part in self._slices(agents, during):
             # Only a rollback gives up locks before the transaction ends.
-            with self.lanes.borrow() as conn, conn.transaction(force_rollback=True):
-                rows = conn.execute(query, {**values, **part}, binary=True).fetchall()
+            with self._conn.transaction(force_rollback=True):
+                rows = self._conn.execute(query, {**values, **part}, binary=True).fetchall()
             yield from rows
 
     def id_of(self, kind: EventType | ObjectType) -> int | None:

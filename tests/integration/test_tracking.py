@@ -3,15 +3,12 @@ from itertools import pairwise
 
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 from provcollector.errors import ProvCollectorError
 from provcollector.events.ticks import DAY, SECOND
 from provcollector.postgres.roles import grant_reading
-from provcollector.settings import Settings
-from provcollector.tracking import Graph, lanes, snapshot
+from provcollector.tracking import Graph, snapshot
 from provcollector.tracking.seeds import read_seeds
-from tests.fixtures.commands import wait_for
 from tests.support.processed import DAY_ZERO
 from tests.support.tracking import UNKNOWN_TYPE, Happening, Thing, store, walk
 
@@ -68,10 +65,8 @@ def assert_chains_respect_time(trace):
             assert times == sorted(times, reverse=direction == "forward")
 
 
-@pytest.mark.parametrize("share", [lanes.SMALLEST_SHARE, 2], ids=["one lane", "several lanes"])
-def test_tracking_equals_trying_every_path(database, graph, monkeypatch, share):
+def test_tracking_equals_trying_every_path(database, graph, monkeypatch):
     monkeypatch.setattr(snapshot, "DAYS_PER_STATEMENT", 2)
-    monkeypatch.setattr(lanes, "SMALLEST_SHARE", share)
     rng = random.Random(6)
     islands, happenings = [], []
     for island in range(25):
@@ -264,50 +259,6 @@ def test_a_search_sees_one_moment_and_locks_few_partitions(database, graph, monk
         assert len(graph.track(graph.find(), "both").nodes) == 4
     assert max(leaves_locked) == 2
     assert len(graph.find(host="a")) == 3
-
-
-def _wide_build(host):
-    """A file that 900 processes wrote, each after reading a file of its own."""
-    output = Thing(f"{host}/output", "File")
-    happenings = []
-    for job in range(900):
-        tool = Thing(f"{host}/tool {job}")
-        happenings.append(Happening(1, "FileRead", tool, Thing(f"{host}/input {job}", "File")))
-        happenings.append(Happening(3, "FileWrite", tool, output))
-    return output, happenings
-
-
-def test_every_connection_of_a_wide_search_sees_the_same_moment_and_is_closed(database, graph):
-    output, happenings = _wide_build("web")
-    store(database, happenings)
-    searchers = (
-        "SELECT FROM pg_stat_activity WHERE datname = current_database()"
-        " AND state = 'idle in transaction'"
-    )
-    later = [
-        Happening(2, "FileRead", one.source, REPORT) for one in happenings if one.type == "FileRead"
-    ]
-    with graph.snapshot():
-        store(database, happenings + later)
-        trace = graph.track(output.id)
-        assert database.execute(searchers).rowcount == lanes.LANES
-    assert (len(trace.nodes), len(trace.edges)) == (1801, 1800)
-    wait_for(lambda: database.execute(searchers).rowcount == 0, "the connections to close")
-    assert len(graph.track(output.id).edges) == 2700
-    cut = graph.track(output.id, max_edges=1000)
-    assert (len(cut.edges), cut.cut) == (1000, "cut at the limit of 1,000 edges")
-    assert graph.track(output.id, max_edges=1000).edges == cut.edges
-
-
-def test_a_role_with_one_connection_gets_the_whole_of_a_wide_search(database):
-    output, happenings = _wide_build("web")
-    store(database, happenings)
-    role = f"single_{database.info.dbname}"
-    grant_reading(database, role)
-    database.execute(f"ALTER ROLE {role} LOGIN PASSWORD 'single' CONNECTION LIMIT 1")
-    url = make_conninfo(database.info.dsn, user=role, password="single")
-    with Graph.open(Settings(postgres={"url": url})) as graph:
-        assert len(graph.track(output.id).nodes) == 1801
 
 
 def test_an_analyst_reads_the_views(database, story):
