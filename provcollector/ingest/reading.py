@@ -23,7 +23,7 @@ from provcollector.text import printable
 _READ_BYTES = 1 << 18
 _STORE_BYTES = 4 << 20
 _CLAIMS_PER_REPORT = 100
-_NOT_COUNTED = "the run has not finished, so its audit records are not counted yet"
+_NOT_COUNTED = "its audit records are not counted yet; if no run is under way, ingest it again"
 
 _agent = itemgetter(slice(ID_BYTES))
 _after_agent = itemgetter(slice(ID_BYTES, None))
@@ -74,6 +74,11 @@ class Input:
             replace(file, error=file.error or _NOT_COUNTED) if n in self._drafts.files else file
             for n, file in enumerate(self.files)
         ]
+
+    @property
+    def files_with_drafts(self) -> set[int]:
+        """By their places in `files`."""
+        return self._drafts.files
 
     @property
     def stitched_hosts(self) -> set[bytes]:

@@ -1,6 +1,6 @@
 """One ingest, from the files to the summary."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -98,9 +98,15 @@ def _store_evidence(conn: Connection, writer: GraphWriter, given: Input) -> None
             # One origin for all files, so that files which overlap add no second copy.
             writer.reject(reason, payload, origin="ingest")
         writer.commit()
-    _store_sources(conn, given.files_before_counting())
+    _store_sources(conn, given.files_before_counting(), given.files_with_drafts)
 
 
-def _store_sources(conn: Connection, files: Sequence[FileSummary]) -> None:
-    rows = [asdict(file) | {"skipped": Jsonb(file.skipped)} for file in files]
+def _store_sources(
+    conn: Connection, files: Sequence[FileSummary], uncounted: Container[int] = ()
+) -> None:
+    """The files whose numbers are in `uncounted` keep the counts that an earlier run stored."""
+    rows = [
+        asdict(file) | {"skipped": Jsonb(file.skipped), "counted": number not in uncounted}
+        for number, file in enumerate(files)
+    ]
     conn.cursor().executemany(_SQL["save_source"], rows)

@@ -12,3 +12,4 @@ ON CONFLICT (sha256, path) DO UPDATE SET
         excluded.format, excluded.first_timestamp, excluded.last_timestamp, excluded.records,
         excluded.events, excluded.skipped, excluded.rejected, excluded.error
     )
+WHERE %(counted)s

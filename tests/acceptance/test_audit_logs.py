@@ -191,15 +191,25 @@ def test_new_host_is_stitched_once(postgres_url, tmp_path, monkeypatch):
 def test_source_says_that_it_is_not_counted_until_a_run_finishes(database, tmp_path, monkeypatch):
     path = tmp_path / "audit.log"
     path.write_text("".join(dropper_log()))
-    with monkeypatch.context() as patch:
-        patch.setattr(flow.Commits, "commit", Mock(side_effect=KeyboardInterrupt))
-        with pytest.raises(KeyboardInterrupt):
-            ingest_files([path], Settings())
+
+    def interrupted(*paths):
+        with monkeypatch.context() as patch:
+            patch.setattr(flow.Commits, "commit", Mock(side_effect=KeyboardInterrupt))
+            with pytest.raises(KeyboardInterrupt):
+                ingest_files(paths, Settings())
+
+    interrupted(path)
     [(error,)] = database.execute("SELECT error FROM sources")
     assert "not counted" in error
     ingest_files([path], Settings())
     stored = database.execute("SELECT events, error FROM sources").fetchall()
     assert stored == [(len(read_graph(database).edges), None)]
+
+    other = tmp_path / "other.log"
+    other.write_text("".join(f"node=other {line}" for line in dropper_log()))
+    interrupted(path, other)
+    counted = database.execute("SELECT events, error FROM sources WHERE path LIKE '%audit.log'")
+    assert counted.fetchall() == stored
 
 
 @pytest.mark.parametrize(
