@@ -18,6 +18,8 @@ LATEST = ticks.from_datetime(datetime(2201, 1, 1, tzinfo=UTC)) - 1
 BOOT_SHIFT = 64
 # How a Uuid of 16 bytes begins.
 GUID_TAG = b"\x0a\x10"
+# A run that fails is cut into this many, until the bad event stands alone.
+_SPLIT = 16
 
 # (place, offset, payload). The place is `boot_id << BOOT_SHIFT | agent_monotonic_time` and the
 # offset counts arrivals, so entries sort in processing order. A plain tuple compares fastest.
@@ -47,13 +49,13 @@ def admit(
 
 
 def valid_events(
-    records: Iterable[tuple[int, bytes]], rejections: list[Rejection]
+    records: Iterable[tuple[int, bytes]], rejections: list[Rejection], run_length: int = RUN_LENGTH
 ) -> Iterator[tuple[int, bytes, EventView, bytes]]:
     """Yields each one's offset, agent id, view and payload, and adds the others to `rejections`.
 
     That payload is a bare message that parses in full and that `EventView` reads rightly.
     """
-    for some in batched(records, RUN_LENGTH):
+    for some in batched(records, run_length):
         offsets, payloads = zip(*some, strict=True)
         try:
             run = _normalized(payloads)
@@ -61,8 +63,7 @@ def valid_events(
             if len(some) == 1:
                 rejections.append(Rejection(offsets[0], str(invalid), payloads[0]))
             else:
-                for record in some:
-                    yield from valid_events([record], rejections)
+                yield from valid_events(some, rejections, max(len(some) // _SPLIT, 1))
             continue
         events, normal = EventViews.FromString(run).each[:], Payloads.FromString(run).each[:]
         for offset, event, payload, given in zip(offsets, events, normal, payloads, strict=True):
@@ -73,6 +74,7 @@ def valid_events(
                 reason = "event_id is not 16 bytes"
             elif event.event_type[:2] != GUID_TAG:
                 reason = "event_type is not 16 bytes"
+            # The first test only spares the slower ones: an object with no bytes is there too.
             elif not (event.source or event.HasField("source") or event.HasField("destination")):
                 reason = "neither source nor destination"
             elif not EARLIEST <= event.timestamp <= LATEST:

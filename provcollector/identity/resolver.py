@@ -67,7 +67,7 @@ class Resolver:
         counted = 0
         calm_after, calm_before = self._times_that_need_no_sweep()
         resolved: list[bytes] = []
-        for payload, event in zip(payloads, views(payloads), strict=True):
+        for payload, event in zip(payloads, views(EventView, payloads), strict=True):
             timestamp, tick = event.timestamp, event.agent_monotonic_time
             note_time(timestamp)
             if not calm_after < timestamp < calm_before:

@@ -6,6 +6,7 @@ on. Each state's copy holds only what is of use after a restart, and shares its 
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from provcollector.counters import counters
@@ -83,11 +84,18 @@ def reorder(settings: ProcessorSettings) -> Mapper[Reordering | ReorderSnapshot,
 class ChainSnapshot(NamedTuple):
     lineage: str
     # Packed until it has been pickled, which is before any step sees it again.
-    records: Any
+    records: dict[bytes, bytes] | PackedRecords
 
 
 class AgentChain:
-    def __init__(self, lineage: str, context: AgentContext, kinds: list[type[Processor]]) -> None:
+    def __init__(
+        self,
+        lineage: str,
+        context: AgentContext,
+        kinds: list[type[Processor]],
+        lock: AbstractContextManager[object],
+    ) -> None:
+        self._lock = lock
         self._lineage = lineage
         self._context = context
         self._kinds = kinds
@@ -95,7 +103,8 @@ class AgentChain:
         self._resumed = self._opened = False
 
     def __deepcopy__(self, memo: Any) -> ChainSnapshot:
-        return ChainSnapshot(self._lineage, PackedRecords(self._context.store.snapshot()))
+        with self._lock:
+            return ChainSnapshot(self._lineage, PackedRecords(self._context.store.snapshot()))
 
     def handle(self, ordered: Ordered) -> Outcome:
         batch, store = ordered.batch, self._context.store
@@ -163,10 +172,10 @@ def run_chain(
         elif settings.enable_identity_changelog:
             store = ChangelogStore(store)
         if snapshot and snapshot.lineage == batch.lineage:
+            assert isinstance(snapshot.records, dict)
             store.restore(snapshot.records)
-        return AgentChain(
-            batch.lineage, AgentContext(batch.agent, settings, store, capacity), kinds
-        )
+        context = AgentContext(batch.agent, settings, store, capacity)
+        return AgentChain(batch.lineage, context, kinds, lock)
 
     def step(
         state: AgentChain | ChainSnapshot | None, ordered: Ordered

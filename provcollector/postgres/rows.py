@@ -1,8 +1,7 @@
 """Reads processed events into what the tables hold, parsing each distinct part only once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import batched
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 from google.protobuf.message import DecodeError
@@ -11,8 +10,8 @@ from provcollector.events import ticks
 from provcollector.events.admission import EARLIEST, GUID_TAG, LATEST, InvalidEventError, admit
 from provcollector.events.properties import value_of
 from provcollector.events.provenance_pb2 import ProvenanceEvent
-from provcollector.events.runs import RUN_LENGTH, as_run
-from provcollector.events.views_pb2 import ObjectView, ProcessedView, ProcessedViews, PropertyView
+from provcollector.events.runs import views
+from provcollector.events.views_pb2 import ObjectView, ProcessedView, PropertyView
 from provcollector.postgres.jsonb import storable_key, storable_value
 
 NIL_GUID = bytes(16)
@@ -71,18 +70,17 @@ class EdgeBatch:
     def __len__(self) -> int:
         return sum(map(len, self.by_agent.values()))
 
-    def add(self, events: Iterable[bytes], reject: Callable[[str, bytes], None]) -> None:
-        for run in batched(events, RUN_LENGTH):
-            for event, view in zip(run, _views(run), strict=True):
+    def add(self, events: Sequence[bytes], reject: Callable[[str, bytes], None]) -> None:
+        for event, view in zip(events, views(ProcessedView, events), strict=True):
+            try:
                 try:
-                    try:
-                        self._add(view)
-                    except (DecodeError, _UnusualFormError):
-                        self._add(ProcessedView.FromString(_in_usual_form(event)))
-                except InvalidEventError as invalid:
-                    reject(str(invalid), event)
+                    self._add(view)
                 except (DecodeError, _UnusualFormError):
-                    reject("does not parse as a ProvenanceEvent", event)
+                    self._add(ProcessedView.FromString(_in_usual_form(event)))
+            except InvalidEventError as invalid:
+                reject(str(invalid), event)
+            except (DecodeError, _UnusualFormError):
+                reject("does not parse as a ProvenanceEvent", event)
 
     def forget(self, agent: bytes) -> None:
         self.by_agent.pop(agent, None)
@@ -122,14 +120,6 @@ class EdgeBatch:
         self.days[agent, day] = None
         if name := view.agent_name:
             self.names.setdefault(agent, name)
-
-
-def _views(run: Sequence[bytes]) -> list[ProcessedView]:
-    """An event that does not parse gives an empty view, which is then found unusual."""
-    try:
-        return ProcessedViews.FromString(as_run(run)).each[:]
-    except DecodeError:
-        return [_views([event])[0] for event in run] if len(run) > 1 else [ProcessedView()]
 
 
 def _guid(field: bytes) -> bytes:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from provcollector.events.admission import EARLIEST, LATEST, MAX_EVENT_BYTES, admit
 from provcollector.events.provenance_pb2 import ProvenanceEvent
-from tests.support.streams import AGENT, Steps, event, file, process
+from tests.support.streams import AGENT, Steps, event, file, node_ids, process
 
 GOOD = event(1, process(7), file("/a"))
 
@@ -71,6 +71,14 @@ def test_a_long_mixed_run_is_admitted_as_its_events_are_one_by_one():
         assert sum(map(len, by_agent.values())) + len(rejections) == 900
         for agent, entries in by_agent.items():
             assert entries == [entry for found, _ in singly for entry in found.get(agent, ())]
+
+
+def test_a_stored_event_nested_to_protobufs_limit_is_resolved_beside_others():
+    deep = event(2, process(7), file("/a")) + b"\x7b" * 100 + b"\x7c" * 100
+    outcome = Steps().step(AGENT, entries=[(1, 0, GOOD), (2, 1, deep)])
+    first, second = map(node_ids, outcome.events)
+    assert first == second
+    assert all(first)
 
 
 @given(st.integers(0, len(GOOD)), st.integers(0, 4), st.binary(max_size=4))

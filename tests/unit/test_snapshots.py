@@ -2,11 +2,13 @@ import copy
 import pickle
 import random
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from provcollector.identity.capacity import Capacity
 from provcollector.pipeline.packing import PackedRecords
-from tests.support.streams import Steps, event, file, process
+from tests.support.streams import AGENT, Steps, event, file, process
 
 # Both steps' states after one event on the file /a, as they were stored before records were packed.
 UNPACKED = b64decode(
@@ -40,6 +42,23 @@ def test_a_snapshot_holds_nothing_that_came_after_it():
     steps.states = pickle.loads(pickle.dumps(taken))
     assert steps.node(3, process(7), file("/a")) == first
     assert steps.node(4, process(7), file("/b")) != second
+
+
+def test_a_snapshot_waits_while_another_thread_may_evict(monkeypatch):
+    steps = Steps()
+    steps.node(1, process(7), file("/a"))
+    _, chain = steps.states[AGENT]
+    with ThreadPoolExecutor(1) as pool:
+        copies = []
+
+        def enforce(capacity):
+            copies.append(pool.submit(copy.deepcopy, chain))
+            assert not wait(copies, timeout=0.2).done
+
+        monkeypatch.setattr(Capacity, "enforce", enforce)
+        steps.node(1, process(7), agent=bytes(16))
+        [taken] = copies
+        assert pickle.loads(pickle.dumps(taken.result())).records == steps.stored[AGENT]
 
 
 def test_a_snapshot_is_far_smaller_than_its_records():
