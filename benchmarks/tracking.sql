@@ -56,13 +56,14 @@ LATERAL (SELECT ('x' || right(id::text, 12))::bit(48)::bigint AS code) AS decode
 WITH RECURSIVE reached(node, latest) AS (
     SELECT %(seed)s::uuid, 9000000000000000000
     UNION
-    SELECT hop.* FROM reached, LATERAL (
+    -- Only each node's best time in a round goes on. Without that, a much-read file costs minutes.
+    (SELECT DISTINCT ON (next) next, time FROM reached, LATERAL (
         SELECT destination_id, timestamp FROM edges
         WHERE source_id = node AND timestamp <= latest AND event_id + 0 = ANY(%(inward)s)
         UNION ALL
         SELECT source_id, timestamp FROM edges
         WHERE destination_id = node AND timestamp <= latest AND event_id + 0 = ANY(%(outward)s)
-    ) AS hop
+    ) AS hop(next, time) ORDER BY next, time DESC)
 ), best AS (
     SELECT node, max(latest) AS latest FROM reached GROUP BY node
 )
