@@ -1,6 +1,5 @@
 """`provcollector track`"""
 
-import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -18,6 +17,7 @@ from provcollector.cli.find import (
 )
 from provcollector.cli.options import CaseOption, SetOption
 from provcollector.errors import ProvCollectorError
+from provcollector.pipeline.garbage import garbage_collection_paused
 from provcollector.tracking.limits import MAX_EDGES, MAX_NODES
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def _limit_option(help: str, least: int = 1) -> Any:
     return typer.Option(min=least, max=10**9, metavar="N", help=help)
 
 
+@garbage_collection_paused()
 def track(
     ids: Annotated[
         list[str] | None,
@@ -104,8 +105,6 @@ def track(
         max_nodes=max_nodes,
         max_edges=max_edges,
     )
-    # A large result is a million objects with no cycles, and the command ends with it.
-    gc.disable()
     with Graph.open(case=case) as graph, graph.snapshot():
         seeds: list[Seed] = [*(ids or ())]
         if seeds_file:

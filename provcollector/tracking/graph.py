@@ -1,6 +1,5 @@
 """The Python API, on which `find` and `track` are built."""
 
-import gc
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from uuid import UUID
 
 from provcollector.errors import ProvCollectorError
 from provcollector.events.types import EventType, ObjectType
+from provcollector.pipeline.garbage import garbage_collection_paused
 from provcollector.postgres.catalogue import connect_existing
 from provcollector.postgres.connection import Connection
 from provcollector.settings import Settings
@@ -110,7 +110,7 @@ class Graph:
         **bounds: Unpack[Bounds],
     ) -> Trace:
         """All that could have affected the seeds (backward), or that they could have (forward)."""
-        with self.snapshot() as snapshot, _garbage_collection_paused():
+        with self.snapshot() as snapshot, garbage_collection_paused():
             query = _Query.of(snapshot, seeds, bounds)
             searches = query.search(direction)
             steps = {one.direction: story.tell(one) for one in searches}
@@ -214,18 +214,6 @@ class _Query:
         others = [id for id, node in found.items() if node.type == process and id.int not in seen]
         started = nodes.first_times(places.snapshot, places.agents, others, start)
         return [id for id in others if id not in started]
-
-
-@contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """A search makes many objects and no cycles, and each collection would walk them all."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _names(names: Names | None) -> list[str]:
