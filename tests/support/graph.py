@@ -30,12 +30,13 @@ class Graph(NamedTuple):
 
 
 def read_graph(conn):
-    guids = dict(conn.execute("SELECT id, guid FROM guid_lookups"))
-
     def read(row_type, query):
+        stored = conn.execute(query).fetchall()
+        # Read after the rows, as a running writer may be adding types.
+        guids = dict(conn.execute("SELECT id, guid FROM guid_lookups"))
         rows = [
             row_type(guids[agent], id, timestamp, guids[kind], *rest)
-            for agent, id, timestamp, kind, *rest in conn.execute(query)
+            for agent, id, timestamp, kind, *rest in stored
         ]
         return sorted(rows, key=lambda row: (row.agent.int, row.id.int, row.timestamp))
 
