@@ -1,18 +1,20 @@
 """Reads the edges that carry information to or from a set of nodes."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import takewhile
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
+from provcollector.events import ticks
 from provcollector.events.flows import INWARD, NO_FLOW
 from provcollector.postgres.queries import load_queries
 from provcollector.tracking.places import Place, Places
 from provcollector.tracking.results import Direction, Edge
-from provcollector.tracking.snapshot import Snapshot, array
-from provcollector.tracking.times import Period
+from provcollector.tracking.snapshot import Row, Snapshot, array, portions
 
 
 class Hop(msgspec.Struct, frozen=True, gc=False):
@@ -47,40 +49,47 @@ class Flows:
         by_source, by_destination = (
             (inward, outward) if direction == "backward" else (outward, inward)
         )
-        nears, lows, highs = self._narrowed(frontier)
-        if not nears:
-            return []
+        # In the order of the indexes.
+        nears = sorted(frontier, key=attrgetter("id.int"))
+        places.load(nears)
+        hops: list[Hop] = []
+        names, decode = snapshot.names, msgspec.json.decode
+
+        def add_hops(rows: list[Row]) -> None:
+            for number, other, id, kind, timestamp, properties in rows[: limit - len(hops)]:
+                near, far = nears[number], places.of(other)
+                source, target = (near.id, far.id) if kind in by_source else (far.id, near.id)
+                edge = Edge(id, names[kind], timestamp, source, target, decode(properties))
+                hops.append(Hop(near, far, edge, timestamp << 256 | id.int << 128 | source.int))
+
         values = {
-            "nodes": array([near.id for near in nears]),
-            "lows": array(lows),
-            "highs": array(highs),
-            "by_source": list(by_source),
-            "by_destination": list(by_destination),
+            "by_source": array(list(by_source)),
+            "by_destination": array(list(by_destination)),
             "objects": None if self.objects is None else list(self.objects),
-            "limit": limit,
         }
-        rows = snapshot.rows(_SQL["beyond"], places.agents, values, Period(min(lows), max(highs)))
-        hops, names, decode = [], snapshot.names, msgspec.json.decode
-        for number, other, id, kind, timestamp, properties in islice(rows, limit):
-            near, far = nears[number - 1], places.of(other)
-            source, destination = (near, far) if kind in by_source else (far, near)
-            edge = Edge(id, names[kind], timestamp, source.id, destination.id, decode(properties))
-            hops.append(Hop(near, far, edge, timestamp << 256 | id.int << 128 | source.id.int))
+        wanted = takewhile(lambda _: len(hops) < limit, self._by_day(direction, nears, frontier))
+        parts = (values | part | {"limit": limit - len(hops)} for part in wanted)
+        snapshot.run(_SQL["beyond"], parts, add_hops)
         return hops
 
-    def _narrowed(
-        self, frontier: Mapping[Place, tuple[int, int]]
-    ) -> tuple[list[Place], list[int], list[int]]:
-        """Keeps each node to its own days, and puts them in the order of the indexes."""
-        self.places.load(frontier)
-        nears, lows, highs = [], [], []
-        for place in sorted(frontier, key=attrgetter("id.int")):
-            low, high = frontier[place]
-            if low <= place.until and place.since <= high:
-                nears.append(place)
-                lows.append(max(low, place.since))
-                highs.append(min(high, place.until))
-        return nears, lows, highs
+    def _by_day(
+        self, direction: Direction, nears: list[Place], periods: Mapping[Place, tuple[int, int]]
+    ) -> Iterator[dict[str, Any]]:
+        """Each part is for one partition, and names only nodes that can have edges in it."""
+        agents = self.places.snapshot.agents
+        everywhere = [(agent, day) for agent in self.places.agents for day in agents[agent].days]
+        probes = defaultdict(list)
+        for number, near in enumerate(nears):
+            low, high = periods[near]
+            for agent, day in near.days or everywhere:
+                if low - ticks.DAY < day <= high:
+                    probes[day, agent].append((number, near.id, low, high))
+        # The days nearest to the seeds' come first, so they are the ones kept at a limit.
+        for day, agent in sorted(probes, reverse=direction == "backward"):
+            for batch in portions(probes[day, agent]):
+                columns = map(array, zip(*batch, strict=True))
+                part = dict(zip(("numbers", "nodes", "lows", "highs"), columns, strict=True))
+                yield {"agent": agent, "day": day, **part}
 
 
 def coverage(snapshot: Snapshot, agents: Collection[int]) -> dict[str, list[str]]:

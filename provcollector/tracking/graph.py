@@ -111,10 +111,8 @@ class Graph:
     ) -> Trace:
         """All that could have affected the seeds (backward), or that they could have (forward)."""
         with self.snapshot() as snapshot, garbage_collection_paused():
-            query = _Query.of(snapshot, seeds, bounds)
-            searches = query.search(direction)
-            steps = {one.direction: story.tell(one) for one in searches}
-            return query.trace({"direction": direction}, steps)
+            # No variable holds the search, so that it is freed before the collector resumes.
+            return _Query.of(snapshot, seeds, bounds).track(direction)
 
     def path(
         self, start: Seed, end: Seed, direction: Directions = "both", **bounds: Unpack[Bounds]
@@ -177,6 +175,10 @@ class _Query:
         flows = Flows(places, snapshot.names if events is None else events, objects)
         haul = Haul([places.of(id) for id in located], given["max_nodes"], given["max_edges"])
         return cls(Bounds(**given), flows, during, haul)  # type: ignore[typeddict-item]
+
+    def track(self, direction: Directions) -> Trace:
+        steps = {one.direction: story.tell(one) for one in self.search(direction)}
+        return self.trace({"direction": direction}, steps)
 
     def search(self, direction: Directions, goal: Place | None = None) -> list[Search]:
         if direction not in ("backward", "forward", "both"):

@@ -5,11 +5,9 @@ from uuid import UUID
 
 import msgspec
 
-from provcollector.events import ticks
 from provcollector.postgres.queries import load_queries
 from provcollector.tracking.results import Node
-from provcollector.tracking.snapshot import Snapshot, array
-from provcollector.tracking.times import ALWAYS
+from provcollector.tracking.snapshot import Row, Snapshot, array, portions
 
 _SQL = load_queries(__file__)
 
@@ -19,9 +17,8 @@ class Place(msgspec.Struct, eq=False, gc=False):
 
     id: UUID
     node: Node | None = None
-    # The ends of the days on which it has rows. It has no edge outside them.
-    since: int = ALWAYS.since
-    until: int = ALWAYS.until
+    # The agent and day of each of its rows. It has no edge on any other.
+    days: tuple[tuple[int, int], ...] = ()
 
 
 class Places(dict[int, Place]):
@@ -40,19 +37,20 @@ class Places(dict[int, Place]):
     def load(self, places: Iterable[Place]) -> None:
         """Reads and merges the rows of those that have not been read."""
         ids = [place.id for place in places if place.node is None]
-        if not ids:
-            return
-        names = self.snapshot.names
-        rows = self.snapshot.rows(_SQL["rows"], self.agents, {"ids": array(ids)})
+        if ids:
+            slices = list(self.snapshot.slices(self.agents))
+            batches = map(array, portions(ids))
+            parts = ({"ids": batch, **part} for batch in batches for part in slices)
+            self.snapshot.run(_SQL["rows"], parts, self._merge)
+
+    def _merge(self, rows: list[Row]) -> None:
+        names, decode = self.snapshot.names, msgspec.json.decode
         for id, agent, day, kind, text in rows:
-            place, properties = self[id.int], msgspec.json.decode(text)
-            end = day + ticks.DAY - 1
-            if place.node is None:
-                place.since, place.until = day, end
-            else:
-                place.since, place.until = min(place.since, day), max(place.until, end)
+            place, properties = self[id.int], decode(text)
+            if place.node is not None:
                 properties = place.node.properties | properties
             place.node = Node(place.id, names[kind], names[agent], properties)
+            place.days += ((agent, day),)
 
     def nodes(self, places: Collection[Place]) -> dict[UUID, Node]:
         self.load(places)

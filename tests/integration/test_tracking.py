@@ -67,6 +67,7 @@ def assert_chains_respect_time(trace):
 
 def test_tracking_equals_trying_every_path(database, graph, monkeypatch):
     monkeypatch.setattr(snapshot, "DAYS_PER_STATEMENT", 2)
+    monkeypatch.setattr(snapshot, "NODES_PER_STATEMENT", 2)
     rng = random.Random(6)
     islands, happenings = [], []
     for island in range(25):
@@ -139,6 +140,14 @@ def test_a_result_is_cut_only_past_a_limit(story):
     assert (len(few.edges), few.cut) == (edges - 1, f"cut at the limit of {edges - 1} edges")
     assert_chains_respect_time(few)
     assert story.track([OTHER.id, REPORT.id], max_nodes=1).cut
+
+
+@pytest.mark.parametrize(("direction", "days"), [("backward", [4, 5]), ("forward", [0, 1])])
+def test_a_cut_keeps_the_days_nearest_to_the_seed(database, graph, direction, days):
+    store(database, [Happening(day * DAY, "FileWrite", SHELL, REPORT) for day in range(6)])
+    trace = graph.track((REPORT if direction == "backward" else SHELL).id, direction, max_edges=2)
+    assert trace.cut
+    assert [(edge.timestamp - DAY_ZERO) // DAY for edge in trace.edges] == days
 
 
 def test_ancestry_holds_when_the_clock_was_set_back(database, graph):
@@ -250,7 +259,7 @@ def test_a_search_sees_one_moment_and_locks_few_partitions(database, graph, monk
     def watched(conn, *args, **kwargs):
         cursor = execute(conn, *args, **kwargs)
         locks = "SELECT FROM pg_locks WHERE pid = %s AND relation::regclass::text ~ '_[0-9]{8}$'"
-        leaves_locked.append(execute(database, locks, [conn.info.backend_pid]).rowcount)
+        leaves_locked.append(len(execute(conn, locks, [conn.info.backend_pid]).fetchall()))
         return cursor
 
     with graph.snapshot(), monkeypatch.context() as patch:
