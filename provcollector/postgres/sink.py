@@ -25,6 +25,8 @@ from provcollector.settings import Settings
 BATCH_RECORDS = 20_000
 BATCH_BYTES = 24 << 20
 BATCH_SECONDS = 0.7
+# Records come in bursts, one for each of the processor's commits, so a pause is a burst's end.
+_QUIET_SECONDS = 0.1
 
 _SQL = load_queries(__file__)
 _COMMIT_THREADS = 2
@@ -70,11 +72,12 @@ class _Batch:
         self._settings = settings
         self.graph = GraphBatch(settings.event_processor.identity_retention, refused)
         self.parts: list[Records] = []
-        self._began = time.monotonic()
+        self._began = self._grew = time.monotonic()
         self._records = self._bytes = 0
 
     def add(self, records: Records) -> None:
         self.parts.append(records)
+        self._grew = time.monotonic()
         self._records += len(records.values)
         self._bytes += sum(map(len, records.values))
         if records.reasons is None:
@@ -92,8 +95,9 @@ class _Batch:
             or len(self.graph.edges.days) >= most_agent_days
         )
 
-    def is_old(self) -> bool:
-        return time.monotonic() - self._began >= BATCH_SECONDS
+    def is_due(self) -> bool:
+        now = time.monotonic()
+        return now - self._began >= BATCH_SECONDS or now - self._grew >= _QUIET_SECONDS
 
     def commit(self, conn: Connection) -> None:
         try:
@@ -182,7 +186,7 @@ class _SinkPartition(StatefulSinkPartition[Records, None]):
             if records.last:
                 self._start_commit()
                 self._finish_commit()
-        if self._batch and self._batch.is_old():
+        if self._batch and self._batch.is_due():
             self._start_commit()
 
     def snapshot(self) -> None:
