@@ -173,6 +173,8 @@ def make_consumer(settings: KafkaSettings, group: str) -> Consumer:
     tuning = {
         "queued.max.messages.kbytes": 8 << 10,
         "queued.min.messages": 20_000,
+        # A fetch may overshoot those limits, and unpacked it takes up to 25 times this size.
+        "max.partition.fetch.bytes": 256 << 10,
         "fetch.queue.backoff.ms": 5,
         "fetch.wait.max.ms": 250,
     }

@@ -17,7 +17,7 @@ from provcollector.monitoring import metrics
 from provcollector.pipeline.items import Batch
 from provcollector.settings import ProcessorSettings, Settings
 
-_RECORDS_PER_READ = 20_000
+_RECORDS_PER_READ = 5_000
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from provcollector.pipeline.items import Outcome
 from provcollector.settings import Settings
 
 # Reading this much brings a commit forward, which bounds memory and lets the source read on.
-COMMIT_BYTES = 16 << 20
+COMMIT_BYTES = 8 << 20
 # Kafka forgets an idle transactional id, and an idle group's offsets, after a week.
 _KEEP_ALIVE_SECONDS = 3600
 

@@ -20,9 +20,12 @@ class PackedRecords:
         self._keys, self._values = list(records), list(records.values())
 
     def __reduce__(self) -> tuple[Callable[..., dict[bytes, bytes]], tuple[list[bytes]]]:
-        starts = range(0, len(self._keys), _RECORDS_PER_BLOCK)
+        keys, values = self._keys, self._values
+        # Bytewax pickles it once, and then holds on to it while it pickles the others.
+        del self._keys, self._values
+        starts = range(0, len(keys), _RECORDS_PER_BLOCK)
         parts = (slice(start, start + _RECORDS_PER_BLOCK) for start in starts)
-        blocks = (msgpack.encode((self._keys[part], self._values[part])) for part in parts)
+        blocks = (msgpack.encode((keys[part], values[part])) for part in parts)
         return unpack_v1, ([zstd.compress(block, level=1) for block in blocks],)
 
 
