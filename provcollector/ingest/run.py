@@ -6,6 +6,7 @@ from pathlib import Path
 
 from psycopg.types.json import Jsonb
 
+from provcollector.counters import counters
 from provcollector.importers import open_sources
 from provcollector.ingest.flow import resolve
 from provcollector.ingest.history import Histories, LiveRowsError
@@ -54,8 +55,10 @@ def ingest_files(
         new_hosts, refusals = _merge(given, histories, summary, on_progress)
         problems += refusals
         _store_evidence(conn, writer, given)
+        reduced_before = counters["events_reduced"]
         with given.counting_drafts(new_hosts):
             resolve(conn, histories, writer, processing, on_progress)
+        summary.reduced = counters["events_reduced"] - reduced_before
         if given.stitched_hosts:
             _store_sources(conn, given.files)
         added = sum(map(histories.edge_count, given.stitched_hosts)) - edges_before

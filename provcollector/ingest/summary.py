@@ -66,6 +66,8 @@ class Summary:
     files: list[FileSummary] = field(default_factory=list)
     # How many of the files' events the database lacked.
     new_events: int = 0
+    # How many events FDReduction dropped, those of rebuilt hosts included.
+    reduced: int = 0
     # The hosts whose graph was made again, and why.
     rebuilt: dict[str, str] = field(default_factory=dict)
 
@@ -90,6 +92,8 @@ class Summary:
         for reason in sorted(set(self.rebuilt.values())):
             hosts = sorted(host for host, why in self.rebuilt.items() if why == reason)
             yield f"Rebuilt {listed(hosts)}: {reason}"
+        if self.reduced:
+            yield f"FDReduction gave no edge to {counted(self.reduced, 'event')}"
         yield f"Added {self.new_events:,} of {counted(self.events, 'event')} to {self.database}"
 
 

@@ -9,7 +9,8 @@ from uuid import uuid4
 from confluent_kafka import Message
 
 from provcollector.counters import counters
-from provcollector.kafka.changelog import Changes, Watermark
+from provcollector.identity.records import CLOCK_KEY
+from provcollector.kafka.changelog import NO_AGENT, Changes, Watermark
 from provcollector.kafka.reader import PartitionReader
 from provcollector.kafka.topics import PROCESSOR_GROUP, Cluster, Topic
 from provcollector.kafka.transactions import TransactionalProducer
@@ -18,23 +19,23 @@ from provcollector.pipeline.items import Batch
 from provcollector.settings import ProcessorSettings, Settings
 
 _RECORDS_PER_READ = 5_000
+_COST = "each object that is still alive gets a second node"
 
 log = logging.getLogger(__name__)
 
 
 def _warn_of_forgetting(settings: ProcessorSettings) -> None:
-    cost = "each object that is still alive gets a second node"
     if settings.identity_store == "inmemory" and not settings.enable_identity_changelog:
         log.warning(
             "EnableIdentityChangelog is false: stored identities are deleted and no new ones are "
             "stored, so after every restart %s",
-            cost,
+            _COST,
         )
     elif settings.skip_identity_restore:
         log.warning(
             "SkipIdentityRestore is set: stored identities are deleted, so %s; unset it, or every "
             "restart will do the same",
-            cost,
+            _COST,
         )
 
 
@@ -75,6 +76,8 @@ class Restore:
         self._partition = partition
         self._began = self._reported = time.monotonic()
         self._records = 0
+        # The agents that have identities in what was read. Each has a clock beside them.
+        self._resolved: set[bytes] = set()
         self._reader: PartitionReader | None = None
         # Fence first: after this, no earlier processor can add to what is about to be read.
         TransactionalProducer(settings.kafka, partition)
@@ -106,10 +109,12 @@ class Restore:
         counters["changelog_records_restored"] += len(records)
         self._show_remaining(self._reader.position)
         self._report(self._reader, finished)
+        batches = self._batches(changes)
         if finished:
+            self._warn_if_forgotten(self._reader)
             self._reader.close()
             self._reader = None
-        return self._batches(changes)
+        return batches
 
     def _can_resume(self, bookmark: Bookmark) -> bool:
         if not (self.keeps_identities and self._first <= bookmark.offset < self.end):
@@ -134,6 +139,9 @@ class Restore:
             for agent, state in changes.state.items():
                 self.discarded[agent].update(key for key, record in state.items() if record)
                 self.discarded[agent].difference_update(k for k in state if state[k] is None)
+        for agent, state in changes.state.items():
+            if CLOCK_KEY in state:
+                (self._resolved.add if state[CLOCK_KEY] else self._resolved.discard)(agent)
         agents = changes.state.keys() | changes.progress.keys()
         self.agents |= agents
         return [
@@ -146,6 +154,17 @@ class Restore:
             )
             for agent in agents
         ]
+
+    def _warn_if_forgotten(self, reader: PartitionReader) -> None:
+        resolves = "identityresolver" in map(str.lower, self._settings.event_processor.processors)
+        read_all = self.keeps_identities and not self.bookmark
+        if resolves and read_all and self.agents - {NO_AGENT} and not self._resolved:
+            log.warning(
+                "%s holds none of its agents' identities, so %s; were they on a Garnet server, or "
+                "was EnableIdentityChangelog false?",
+                reader.label,
+                _COST,
+            )
 
     def _show_remaining(self, offset: int) -> None:
         metrics.restore_remaining.labels(self._partition).set(max(self.end - offset, 0))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from uuid import uuid4
 
 from provcollector.kafka.standing import Standing
-from provcollector.kafka.topics import WRITER_TOPICS, Cluster
+from provcollector.kafka.topics import WRITER_TOPICS, Cluster, Topic
 from provcollector.kafka.transactions import TransactionalProducer
 from provcollector.ordering.progress import Progress
 from provcollector.postgres.connection import Connection, connect, explained
@@ -21,6 +21,9 @@ def resume(settings: Settings, *, dry_run: bool) -> Iterator[str]:
     """Yields the report as it works."""
     cluster = Cluster(settings.kafka)
     with connect(settings) as conn, explained("resume"):
+        for topic in Topic:
+            if cluster.find(topic) and (problem := cluster.config_problem(topic)):
+                raise problem
         survey = Survey(cluster, conn, uuid4().hex)
         if not (findings := survey.findings()):
             yield "nothing was lost, and nothing was changed"

@@ -17,14 +17,12 @@ _MOVED = (
 
 
 class Survey:
-    def __init__(self, cluster: Cluster, conn: Connection, run: str) -> None:
+    def __init__(self, cluster: Cluster, conn: Connection | None, run: str) -> None:
+        """Without `conn`, it leaves out the writer."""
         self.topics = {
             topic: cluster.find(topic) or TopicInfo(topic.named(cluster.settings), "", 0, 0)
             for topic in Topic
         }
-        for topic, info in self.topics.items():
-            if info.id and (problem := cluster.config_problem(topic)):
-                raise problem
         # A topic can gain partitions but never lose them.
         self.partitions = cluster.partitions_for(self.topics.values())
         self.standings = []
@@ -37,7 +35,7 @@ class Survey:
         self.writer_gaps: list[Gap] = []
         # Partitions that the writer must read from their first offset.
         self.writer_starts: list[Extent] = []
-        if stored_version(conn):
+        if conn and stored_version(conn):
             for topic in WRITER_TOPICS:
                 self._compare_writer(cluster, conn, self.topics[topic])
 

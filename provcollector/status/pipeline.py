@@ -1,8 +1,7 @@
 """Kafka's side: the topics, the losses and the stages."""
 
 from provcollector.ingest.summary import listed
-from provcollector.kafka.gaps import LossError, resized
-from provcollector.kafka.standing import assess, last_watermark
+from provcollector.kafka.gaps import LossError
 from provcollector.kafka.topics import Cluster, Topic
 from provcollector.postgres.connection import Connection
 from provcollector.resume.survey import Survey
@@ -30,23 +29,12 @@ def examine_pipeline(settings: Settings, conn: Connection | None, report: Report
     if len({info.partitions for info in topics.values()}) > 1:
         counts = ", ".join(f"{info.name} {info.partitions}" for info in topics.values())
         report.fail("partitions", str(LossError(f"the partition counts differ: {counts}")))
-    # A survey needs the database, and refuses a misconfigured topic.
-    if conn and not any(problem.check == "topics" for problem in report.problems):
-        survey = Survey(cluster, conn, _RUN)
-        standings = survey.standings
-        causes = [gap.cause for gap in survey.processor_gaps + survey.writer_gaps]
-        causes += [f"the writer has no valid offset in {part}" for part in survey.writer_starts]
-    else:
-        stored = (
-            last_watermark(cluster, topics[Topic.CHANGELOG], n) for n in range(raw.partitions)
-        )
-        standings = [assess(cluster, topics, n, mark, _RUN) for n, mark in enumerate(stored)]
-        causes = [gap.cause for standing in standings for gap in standing.gaps]
-        if (earlier := standings[0].watermark.partitions) != raw.partitions:
-            causes.append(resized(raw.name, earlier, raw.partitions))
+    survey = Survey(cluster, conn, _RUN)
+    causes = [gap.cause for gap in survey.processor_gaps + survey.writer_gaps]
+    causes += [f"the writer has no valid offset in {part}" for part in survey.writer_starts]
     if causes:
         report.fail("loss", str(LossError(listed(list(dict.fromkeys(causes)), "; "))))
-    watermarks = [standing.watermark.offset for standing in standings]
+    watermarks = [standing.watermark.offset for standing in survey.standings]
     examine_processor(cluster, topics, watermarks, settings.event_processor, report)
     if conn:
         examine_writer(cluster, topics, conn, report)

@@ -225,6 +225,11 @@ def test_a_private_server_takes_over_and_survives_stops_and_kills(kafka, start_f
     assert processed(kafka) == Steps().feed(*stream)
     assert not stored_identities(kafka)
 
+    for warnings in (1, 0):
+        flow = start_flow("processor", env=settings())
+        tell(flow, kafka, stream[-1:]).stop()
+        assert flow.stderr.count("were they on a Garnet server") == warnings
+
 
 def test_an_outage_loses_nothing_and_skipping_empties_the_server(kafka, start_flow, folder):
     events = [event(at, process(7), file("/a")) for at in range(3)]

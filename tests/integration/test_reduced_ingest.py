@@ -13,11 +13,12 @@ def test_reduced_graph_is_the_same_whole_or_in_halves(postgres_url, tmp_path):
     save(events[1000:], halves[1])
     settings = Settings(EventProcessor={"Processors": ["IdentityResolver", "FDReduction"]})
 
-    ingest_files(list(map(str, halves)), settings, case="whole")
-    for half in halves:
-        ingest_files([half], settings, case="halves")
+    summary = ingest_files(list(map(str, halves)), settings, case="whole")
+    reduced = sum(ingest_files([half], settings, case="halves").reduced for half in halves)
 
     with connect(settings, "whole") as whole, connect(settings, "halves") as in_halves:
         assert read_graph(in_halves) == read_graph(whole)
         [(edges,)] = whole.execute("SELECT count(*) FROM edges")
     assert 0 < edges < len(events) * 0.8
+    assert f"FDReduction gave no edge to {len(events) - edges:,} events" in summary.lines()
+    assert reduced >= summary.reduced
