@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +13,7 @@ from provcollector.events.flows import INWARD, NO_FLOW
 from provcollector.postgres.queries import load_queries
 from provcollector.tracking.places import Place, Places
 from provcollector.tracking.results import Direction, Edge
-from provcollector.tracking.snapshot import Row, Snapshot, array, portions
+from provcollector.tracking.snapshot import Snapshot, array
 
 
 class Hop(msgspec.Struct, frozen=True, gc=False):
@@ -52,24 +51,22 @@ class Flows:
         # In the order of the indexes.
         nears = sorted(frontier, key=attrgetter("id.int"))
         places.load(nears)
+        values = {
+            "by_source": list(by_source),
+            "by_destination": list(by_destination),
+            "objects": None if self.objects is None else list(self.objects),
+        }
         hops: list[Hop] = []
         names, decode = snapshot.names, msgspec.json.decode
-
-        def add_hops(rows: list[Row]) -> None:
-            for number, other, id, kind, timestamp, properties in rows[: limit - len(hops)]:
+        for part in self._by_day(direction, nears, frontier):
+            rows = snapshot.fetch(_SQL["beyond"], values | part | {"limit": limit - len(hops)})
+            for number, other, id, kind, timestamp, properties in rows:
                 near, far = nears[number], places.of(other)
                 source, target = (near.id, far.id) if kind in by_source else (far.id, near.id)
                 edge = Edge(id, names[kind], timestamp, source, target, decode(properties))
                 hops.append(Hop(near, far, edge, timestamp << 256 | id.int << 128 | source.int))
-
-        values = {
-            "by_source": array(list(by_source)),
-            "by_destination": array(list(by_destination)),
-            "objects": None if self.objects is None else list(self.objects),
-        }
-        wanted = takewhile(lambda _: len(hops) < limit, self._by_day(direction, nears, frontier))
-        parts = (values | part | {"limit": limit - len(hops)} for part in wanted)
-        snapshot.run(_SQL["beyond"], parts, add_hops)
+            if len(hops) == limit:
+                break
         return hops
 
     def _by_day(
@@ -86,10 +83,9 @@ class Flows:
                     probes[day, agent].append((number, near.id, low, high))
         # The days nearest to the seeds' come first, so they are the ones kept at a limit.
         for day, agent in sorted(probes, reverse=direction == "backward"):
-            for batch in portions(probes[day, agent]):
-                columns = map(array, zip(*batch, strict=True))
-                part = dict(zip(("numbers", "nodes", "lows", "highs"), columns, strict=True))
-                yield {"agent": agent, "day": day, **part}
+            columns = map(array, zip(*probes[day, agent], strict=True))
+            part = dict(zip(("numbers", "nodes", "lows", "highs"), columns, strict=True))
+            yield {"agent": agent, "day": day, **part}
 
 
 def coverage(snapshot: Snapshot, agents: Collection[int]) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from provcollector.errors import ProvCollectorError
 from provcollector.events.types import EventType, ObjectType
 from provcollector.pipeline.garbage import garbage_collection_paused
 from provcollector.postgres.catalogue import connect_existing
-from provcollector.postgres.connection import Connection
+from provcollector.postgres.connection import Connection, explained
 from provcollector.settings import Settings
 from provcollector.tracking import finding, nodes, search, story, times
 from provcollector.tracking.conditions import Condition
@@ -69,7 +69,8 @@ class Graph:
     def snapshot(self) -> Iterator[Snapshot]:
         """Makes all the calls inside it see the same moment."""
         if self._snapshot:
-            yield self._snapshot
+            with explained("read the graph"):
+                yield self._snapshot
             return
         try:
             with Snapshot.take(self._conn) as self._snapshot:

@@ -7,7 +7,7 @@ import msgspec
 
 from provcollector.postgres.queries import load_queries
 from provcollector.tracking.results import Node
-from provcollector.tracking.snapshot import Row, Snapshot, array, portions
+from provcollector.tracking.snapshot import Snapshot, array
 
 _SQL = load_queries(__file__)
 
@@ -37,16 +37,12 @@ class Places(dict[int, Place]):
     def load(self, places: Iterable[Place]) -> None:
         """Reads and merges the rows of those that have not been read."""
         ids = [place.id for place in places if place.node is None]
-        if ids:
-            slices = list(self.snapshot.slices(self.agents))
-            batches = map(array, portions(ids))
-            parts = ({"ids": batch, **part} for batch in batches for part in slices)
-            self.snapshot.run(_SQL["rows"], parts, self._merge)
-
-    def _merge(self, rows: list[Row]) -> None:
-        names, decode = self.snapshot.names, msgspec.json.decode
+        if not ids:
+            return
+        names = self.snapshot.names
+        rows = self.snapshot.rows(_SQL["rows"], self.agents, {"ids": array(ids)})
         for id, agent, day, kind, text in rows:
-            place, properties = self[id.int], decode(text)
+            place, properties = self[id.int], msgspec.json.decode(text)
             if place.node is not None:
                 properties = place.node.properties | properties
             place.node = Node(place.id, names[kind], names[agent], properties)

@@ -86,7 +86,7 @@ class Search:
         }
         room = self._haul.max_edges - len(self.hops)
         hops = self._flows.beyond(self.direction, periods, room + 1)
-        # Nearest in time first: those are kept at a limit, and a node improves once a round.
+        # Nearest in time first, so that a node improves once a round.
         hops.sort(key=attrgetter("key"), reverse=sign > 0)
         hops = self._haul.take(hops)
         self.hops += hops

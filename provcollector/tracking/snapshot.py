@@ -1,6 +1,6 @@
 """One consistent view of the graph, read a few partitions at a time."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import batched
 from typing import Any, Self
@@ -18,13 +18,10 @@ from provcollector.postgres.schema import stored_version
 from provcollector.tracking.times import ALWAYS, Period
 
 type Row = tuple[Any, ...]
-type Values = Mapping[str, Any]
 
 _SQL = load_queries(__file__)
 # An agent's day takes up to ten locks, and a default server has 6,400 for all its clients.
 DAYS_PER_STATEMENT = 64
-# Few enough that their rows fit in the socket, so the server need not wait for us to read them.
-NODES_PER_STATEMENT = 1000
 
 
 class Snapshot:
@@ -44,30 +41,20 @@ class Snapshot:
             yield cls(conn)
 
     def rows(
-        self, query: str, agents: Iterable[int], values: Values, during: Period = ALWAYS
-    ) -> list[Row]:
+        self, query: str, agents: Iterable[int], values: Mapping[str, Any], during: Period = ALWAYS
+    ) -> Iterator[Row]:
         """Runs a query once for each slice of the agents' days.
 
         The query must keep to `%(agents)s`, and to times from `%(first)s` to `%(last)s`.
         """
-        found: list[Row] = []
-        self.run(query, ({**values, **part} for part in self.slices(agents, during)), found.extend)
-        return found
+        for part in self._slices(agents, during):
+            yield from self.fetch(query, {**values, **part})
 
-    def run(self, query: str, parts: Iterable[Values], use: Callable[[list[Row]], None]) -> None:
-        """Runs a query for each part in turn, and uses its rows while the server runs the next."""
-        conn, done = self._conn, None
-        with conn.transaction("unlocked", force_rollback=True), conn.pipeline() as pipeline:
-            for values in parts:
-                if done:
-                    pipeline.sync()
-                running = conn.execute(query, values, binary=True)
-                conn.execute(_SQL["unlock"])
-                if done:
-                    use(done.fetchall())
-                done = running
-        if done:
-            use(done.fetchall())
+    def fetch(self, query: str, values: Mapping[str, Any]) -> list[Row]:
+        """For a query that keeps to a few partitions by itself."""
+        # Only a rollback gives up locks before the transaction ends.
+        with self._conn.transaction(force_rollback=True):
+            return self._conn.execute(query, values, binary=True).fetchall()
 
     def id_of(self, kind: EventType | ObjectType) -> int | None:
         return self._ids.get(kind.guid)
@@ -115,15 +102,11 @@ class Snapshot:
         if group:
             yield group
 
-    def slices(self, agents: Iterable[int], during: Period = ALWAYS) -> Iterator[Values]:
+    def _slices(self, agents: Iterable[int], during: Period) -> Iterator[dict[str, Any]]:
         for group in self.groups(agents):
             days = _days([self.agents[agent] for agent in group], during)
             for run in batched(days, DAYS_PER_STATEMENT):
                 yield {"agents": group, "first": run[0], "last": run[-1] + ticks.DAY - 1}
-
-
-def portions[T](nodes: Iterable[T]) -> Iterator[tuple[T, ...]]:
-    return batched(nodes, NODES_PER_STATEMENT)
 
 
 def array(values: Sequence[int | UUID]) -> str:

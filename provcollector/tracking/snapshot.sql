@@ -5,7 +5,3 @@ SET LOCAL jit = off
 
 -- name: lookups
 SELECT id, guid, name FROM guid_lookups
-
--- name: unlock
--- Only a rollback gives up locks before the transaction ends.
-ROLLBACK TO unlocked

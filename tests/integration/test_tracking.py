@@ -67,7 +67,6 @@ def assert_chains_respect_time(trace):
 
 def test_tracking_equals_trying_every_path(database, graph, monkeypatch):
     monkeypatch.setattr(snapshot, "DAYS_PER_STATEMENT", 2)
-    monkeypatch.setattr(snapshot, "NODES_PER_STATEMENT", 2)
     rng = random.Random(6)
     islands, happenings = [], []
     for island in range(25):
@@ -268,6 +267,18 @@ def test_a_search_sees_one_moment_and_locks_few_partitions(database, graph, monk
         assert len(graph.track(graph.find(), "both").nodes) == 4
     assert max(leaves_locked) == 2
     assert len(graph.find(host="a")) == 3
+
+
+def test_a_failed_call_inside_a_snapshot_is_explained_and_spoils_no_other(
+    database, story, monkeypatch
+):
+    monkeypatch.setenv("PGOPTIONS", "-c lock_timeout=100")
+    with Graph.open() as graph, graph.snapshot():
+        with database.transaction():
+            database.execute("LOCK edges")
+            with pytest.raises(ProvCollectorError, match=r"cannot read the graph: .*lock timeout"):
+                graph.track(OTHER.id)
+        assert graph.track(OTHER.id) == story.track(OTHER.id)
 
 
 def test_an_analyst_reads_the_views(database, story):
