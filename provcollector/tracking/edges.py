@@ -56,17 +56,14 @@ class Flows:
             "by_destination": list(by_destination),
             "objects": None if self.objects is None else list(self.objects),
         }
-        hops: list[Hop] = []
-        names, decode = snapshot.names, msgspec.json.decode
-        for part in self._by_day(direction, nears, frontier):
-            rows = snapshot.fetch(_SQL["beyond"], values | part | {"limit": limit - len(hops)})
-            for number, other, id, kind, timestamp, properties in rows:
-                near, far = nears[number], places.of(other)
-                source, target = (near.id, far.id) if kind in by_source else (far.id, near.id)
-                edge = Edge(id, names[kind], timestamp, source, target, decode(properties))
-                hops.append(Hop(near, far, edge, timestamp << 256 | id.int << 128 | source.int))
-            if len(hops) == limit:
-                break
+        parts = (values | part for part in self._by_day(direction, nears, frontier))
+        rows = snapshot.first_rows(limit, _SQL["beyond"], parts)
+        hops, names, decode = [], snapshot.names, msgspec.json.decode
+        for number, other, id, kind, timestamp, properties in rows:
+            near, far = nears[number], places.of(other)
+            source, destination = (near.id, far.id) if kind in by_source else (far.id, near.id)
+            edge = Edge(id, names[kind], timestamp, source, destination, decode(properties))
+            hops.append(Hop(near, far, edge, timestamp << 256 | id.int << 128 | source.int))
         return hops
 
     def _by_day(

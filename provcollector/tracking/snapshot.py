@@ -1,7 +1,7 @@
 """One consistent view of the graph, read a few partitions at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import batched
 from typing import Any, Self
 from uuid import UUID
@@ -48,13 +48,24 @@ class Snapshot:
         The query must keep to `%(agents)s`, and to times from `%(first)s` to `%(last)s`.
         """
         for part in self._slices(agents, during):
-            yield from self.fetch(query, {**values, **part})
+            with self._unlocking_afterwards():
+                rows = self._conn.execute(query, {**values, **part}, binary=True).fetchall()
+            yield from rows
 
-    def fetch(self, query: str, values: Mapping[str, Any]) -> list[Row]:
-        """For a query that keeps to a few partitions by itself."""
-        # Only a rollback gives up locks before the transaction ends.
-        with self._conn.transaction(force_rollback=True):
-            return self._conn.execute(query, values, binary=True).fetchall()
+    def first_rows(self, limit: int, query: str, parts: Iterable[Mapping[str, Any]]) -> list[Row]:
+        """Runs a query for each part, until there are `limit` rows.
+
+        The query must keep to one agent's day, and to `%(limit)s` rows.
+        """
+        rows: list[Row] = []
+        for some in batched(parts, DAYS_PER_STATEMENT):
+            with self._unlocking_afterwards():
+                for part in some:
+                    values = {**part, "limit": limit - len(rows)}
+                    rows += self._conn.execute(query, values, binary=True).fetchall()
+                    if len(rows) == limit:
+                        return rows
+        return rows
 
     def id_of(self, kind: EventType | ObjectType) -> int | None:
         return self._ids.get(kind.guid)
@@ -101,6 +112,10 @@ class Snapshot:
             days += size
         if group:
             yield group
+
+    def _unlocking_afterwards(self) -> AbstractContextManager[object]:
+        # Only a rollback gives up locks before the transaction ends.
+        return self._conn.transaction(force_rollback=True)
 
     def _slices(self, agents: Iterable[int], during: Period) -> Iterator[dict[str, Any]]:
         for group in self.groups(agents):
