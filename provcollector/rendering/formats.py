@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TextIO
 
+from provcollector.pipeline.garbage import garbage_collection_paused
+
 if TYPE_CHECKING:
     from provcollector.tracking.results import Trace
 
@@ -18,4 +20,5 @@ _WRITERS = {
 
 
 def render(trace: "Trace", format: str, out: TextIO) -> None:
-    resolve_name(f"{__package__}.{_WRITERS[format]}")(trace, out)
+    with garbage_collection_paused():
+        resolve_name(f"{__package__}.{_WRITERS[format]}")(trace, out)

@@ -118,8 +118,10 @@ def _fallback(node: Node) -> str:
 
 
 def _first(node: Node, *keys: str) -> str:
-    values = (node.properties.get(key) for key in keys)
-    return next((_text(value) for value in values if _given(value)), "")
+    for key in keys:
+        if _given(value := node.properties.get(key)):
+            return _text(value)
+    return ""
 
 
 def _given(value: Any) -> bool:
