@@ -13,7 +13,7 @@ def collect_garbage_rarely() -> None:
 
 @contextmanager
 def garbage_collection_paused() -> Iterator[None]:
-    """A search or its output makes many objects, and each collection would walk them all."""
+    """A search makes many objects and no cycles, and each collection would walk them all."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -3,8 +3,6 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TextIO
 
-from provcollector.pipeline.garbage import garbage_collection_paused
-
 if TYPE_CHECKING:
     from provcollector.tracking.results import Trace
 
@@ -20,5 +18,4 @@ _WRITERS = {
 
 
 def render(trace: "Trace", format: str, out: TextIO) -> None:
-    with garbage_collection_paused():
-        resolve_name(f"{__package__}.{_WRITERS[format]}")(trace, out)
+    resolve_name(f"{__package__}.{_WRITERS[format]}")(trace, out)

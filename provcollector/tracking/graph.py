@@ -68,15 +68,15 @@ class Graph:
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         """Makes all the calls inside it see the same moment."""
-        if self._snapshot:
-            with explained("read the graph"):
+        with explained("read the graph"):
+            if self._snapshot:
                 yield self._snapshot
-            return
-        try:
-            with Snapshot.take(self._conn) as self._snapshot:
-                yield self._snapshot
-        finally:
-            self._snapshot = None
+                return
+            try:
+                with Snapshot.take(self._conn) as self._snapshot:
+                    yield self._snapshot
+            finally:
+                self._snapshot = None
 
     def find(
         self,

@@ -12,7 +12,7 @@ from provcollector.errors import ProvCollectorError
 from provcollector.events import ticks
 from provcollector.events.types import EventType, ObjectType
 from provcollector.postgres.catalogue import Agent, list_agents
-from provcollector.postgres.connection import Connection, explained
+from provcollector.postgres.connection import Connection
 from provcollector.postgres.queries import load_queries
 from provcollector.postgres.schema import stored_version
 from provcollector.tracking.times import ALWAYS, Period
@@ -36,7 +36,7 @@ class Snapshot:
     @classmethod
     @contextmanager
     def take(cls, conn: Connection) -> Iterator[Self]:
-        with explained("read the graph"), conn.transaction():
+        with conn.transaction():
             conn.execute(_SQL["begin"])
             yield cls(conn)
 
