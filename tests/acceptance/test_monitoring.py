@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 from prometheus_client.parser import text_string_to_metric_families
 
 from provcollector.kafka.sender import send
-from provcollector.kafka.topics import Topic
+from provcollector.kafka.topics import WRITER_GROUP, Cluster, Topic
 from tests.fixtures.commands import ROOT, assert_one_clear_error, provcollector
 from tests.support.local_kafka import free_port
 from tests.support.processor_flow import QUICK
@@ -55,6 +55,12 @@ def samples(ports):
 
 def values(ports, name):
     return [sample.value for sample in samples(ports) if sample.name == f"provcollector_{name}"]
+
+
+def writer_knows_it_has_stored_all(cluster, partition):
+    position = cluster.group_position(WRITER_GROUP, Topic.PROCESSED, partition)
+    end = cluster.end_offset(Topic.PROCESSED, partition, committed=True)
+    return position and position.offset == end
 
 
 def test_both_flows_show_what_they_did(kafka, database, start_module, start_flow):
@@ -103,6 +109,12 @@ def test_both_flows_show_what_they_did(kafka, database, start_module, start_flow
     assert {sample.labels["flow"] for sample in served} == {"processor", "writer"}
     labels = {label for sample in served for label in sample.labels}
     assert labels == {"flow", "topic", "partition", "le"}
+
+    # Both ends of the lag are sampled, so it can read 0 before either has seen the late event.
+    cluster = Cluster(kafka)
+    writer.wait_for(
+        lambda: all(writer_knows_it_has_stored_all(cluster, n) for n in (0, 1)), "the offsets"
+    )
 
     # A writer that cannot commit shows a lag that grows.
     writer.wait_for(lambda: values([writer_port], "lag_records") == [0] * 4, "no lag")
